@@ -1,6 +1,6 @@
 """CRC32C of many rows, as both Zarr chunks and TFRecords carry it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate, repeat
 
@@ -10,18 +10,18 @@ import numpy as np
 _LONG_ROW = 32 << 10
 
 
-def crc_rows(first: np.ndarray, *continued: np.ndarray) -> np.ndarray:
-    """One checksum for each contiguous row of a 2-D uint8 array, which may go on in others."""
-    sums: Iterator[int] = repeat(0)
-    for rows in (first, *continued):
-        if rows.shape[1] < _LONG_ROW:
-            sums = map(google_crc32c.extend, sums, rows)
-        else:
-            # Twice as fast, and it frees the GIL, which on short rows costs more than it gains.
-            from awscrt.checksums import crc32c
+def _crc_for(size: int) -> Callable[[np.ndarray], int]:
+    if size < _LONG_ROW:
+        return google_crc32c.value
+    # Twice as fast, and it frees the GIL, which on short rows costs more than it gains.
+    from awscrt.checksums import crc32c
 
-            sums = map(crc32c, rows, sums)
-    return np.fromiter(sums, np.uint32, len(first))
+    return crc32c
+
+
+def crc_rows(rows: np.ndarray) -> np.ndarray:
+    """One checksum for each contiguous row of a 2-D uint8 array."""
+    return np.fromiter(map(_crc_for(rows.shape[1]), rows), np.uint32, len(rows))
 
 
 def all_whole(rows: np.ndarray, before: bytes, after: bytes) -> bool:
@@ -32,7 +32,7 @@ def all_whole(rows: np.ndarray, before: bytes, after: bytes) -> bool:
     """
     # Tables come in a few lengths, so that few are made.
     blank = _running_sums(rows.shape[1], before, after, 1 << len(rows).bit_length())
-    return bool(google_crc32c.value(rows.reshape(-1)) == blank[len(rows)])
+    return bool(_crc_for(rows.size)(rows.reshape(-1)) == blank[len(rows)])
 
 
 @lru_cache(maxsize=256)

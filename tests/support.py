@@ -62,6 +62,12 @@ def shards(folder, pattern="*"):
     return sorted(Path(folder).glob(f"{pattern}.tfrecords*"))
 
 
+def flip(path, offset):
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 0x10
+    path.write_bytes(data)
+
+
 def shard_bytes(folder):
     return {path.name: path.read_bytes() for path in shards(folder)}
 

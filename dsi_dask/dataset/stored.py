@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
 
 import numpy as np
 
+from ..buffers import recycled
 from ..errors import Damage
 from ..kind import Arrays, SampleSet, Table
-from ..storage import Folder, LocalFolder
-from ..storage.ranges import run_starts, runs_of_rows
-from ..tfrecord.framing import HEAD, TAIL, ByteStream, inflate
-from ..tfrecord.template import Bulk, Template, template_of
-from .buffers import byte_rows
+from ..storage import Folder
+from ..storage.ranges import ranges_in_turn
+from ..tfrecord.framing import ByteStream, inflate
+from ..tfrecord.template import Template, template_of
 from .manifest import Entry, read_table
 from .shards import SAMPLE_SUM
 
@@ -58,81 +57,52 @@ class StoredShard:
             samples = np.empty((count, self.template.sample_bytes), np.uint8)
             if not stream.fill(samples.reshape(-1).data):
                 raise Damage(f"{self.path}: cut off at offset {stream.offset}")
-            _check([self], np.zeros(count, int), np.arange(done, done + count), samples)
+            if count:
+                places = [self], np.zeros(count, int), np.arange(done, done + count)
+                _check_places(*places, _checked_sums(*places, samples))
             done += count
             yield samples
         if not stream.at_end():
             raise Damage(f"{self.path}: unexpected data at offset {stream.offset}")
 
+    def fault(self, row: int, what: str, record: int = 0) -> Damage:
+        offset = int(row) * self.template.sample_bytes + record * self.template.record_bytes
+        return Damage(f"{self.path}: the record at offset {offset} {what}")
+
 
 def read_samples(shards: Sequence[StoredShard], owners: np.ndarray, rows: np.ndarray) -> Arrays:
     """Sample `rows[i]` of `shards[owners[i]]`, for plain shards of one schema."""
-    first = shards[owners[0]]
-    if first.template.bulk and isinstance(first.folder, LocalFolder):
-        return _read_into_place(first.folder, first.template.bulk, shards, owners, rows)
-    samples = np.empty((len(rows), first.template.sample_bytes), np.uint8)
-    by_file: dict[int, list] = {}
-    for owner, ranges in runs_of_rows(samples, owners, rows):
-        by_file.setdefault(owner, []).extend(ranges)
-    first.folder.read_ranges((shards[it].entry["file"], ranges) for it, ranges in by_file.items())
-    _check(shards, owners, rows, samples)
-    return first.template.decode(samples)
+    folder, template = shards[owners[0]].folder, shards[owners[0]].template
+    step = max(1, folder.bytes_at_once // template.sample_bytes)
+    arrays, sums = template.room(len(rows)), np.empty(len(rows), np.uint32)
+    room = recycled((min(step, len(rows)), template.sample_bytes))
+    for its, by_file in ranges_in_turn(room, owners, rows, [*range(0, len(rows), step), len(rows)]):
+        samples = room[: its.stop - its.start]
+        folder.read_ranges((shards[it].entry["file"], ranges) for it, ranges in by_file.items())
+        sums[its] = _checked_sums(shards, owners[its], rows[its], samples)
+        template.decode(samples, arrays, its.start)
+    _check_places(shards, owners, rows, sums)
+    return arrays
 
 
-def _read_into_place(
-    folder: LocalFolder,
-    bulk: Bulk,
-    shards: Sequence[StoredShard],
-    owners: np.ndarray,
-    rows: np.ndarray,
-) -> Arrays:
-    """The bulk field goes from the file straight to the array that the caller gets."""
-    field, place, template = bulk
-    values = byte_rows(len(rows), place.stop - place.start)
-    rest = np.empty((len(rows), template.record_bytes), np.uint8)
-    before, after = rest[:, : place.start], rest[:, place.start :]
-    wrong: list[int] = []
-    for start, stop in pairwise([*run_starts(owners, rows).tolist(), len(rows)]):
-        shard, run = shards[owners[start]], slice(start, stop)
-        targets = list(chain(*zip(before[run], values[run], after[run], strict=True)))
-        offset = int(rows[start]) * shard.template.record_bytes
-        folder.read_scattered(shard.entry["file"], offset, targets)
-        # Checked at once, while the bytes are in the processor's cache.
-        payload = (before[run, HEAD:], values[run], after[run, :-TAIL])
-        wrong.extend(start + template.damaged(rest[run], payload))
-    _report(shards, owners, rows, wrong, template.sample_sums(rest))
-    arrays = template.decode(rest)
-    arrays[field.name] = values.view(field.dtype).reshape(len(rows), *field.shape)
-    return {it.name: arrays[it.name] for it in template.schema.fields}
-
-
-def _check(
+def _checked_sums(
     shards: Sequence[StoredShard], owners: np.ndarray, rows: np.ndarray, samples: np.ndarray
-) -> None:
-    if len(rows):
-        template = shards[owners[0]].template
-        _report(shards, owners, rows, template.damaged(samples), template.sample_sums(samples))
-
-
-def _report(
-    shards: Sequence[StoredShard],
-    owners: np.ndarray,
-    rows: np.ndarray,
-    wrong: Sequence[int] | np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Raise for the first of the `wrong` records, or of the samples with an unexpected sum."""
+) -> np.ndarray:
+    """The samples' sums, if all their records are whole."""
     template = shards[owners[0]].template
-    per_sample, fault = template.schema.records_per_sample, "is damaged"
-    if not len(wrong):
-        # Whole records can still be another shard's, or those of a dataset since replaced.
-        expected = np.empty(len(rows), np.uint32)
-        for owner in set(owners.tolist()):
-            its = owners == owner
-            expected[its] = shards[owner].sums[rows[its]]
-        wrong = np.flatnonzero(sums != expected) * per_sample
-        fault = "is not the one that was written there"
-    if len(wrong):
-        sample, record = divmod(int(wrong[0]), per_sample)
-        offset = (int(rows[sample]) * per_sample + record) * template.record_bytes
-        raise Damage(f"{shards[owners[sample]].path}: the record at offset {offset} {fault}")
+    for wrong in template.damaged(samples)[:1].tolist():
+        at, record = divmod(wrong, template.schema.records_per_sample)
+        raise shards[owners[at]].fault(rows[at], "is damaged", record)
+    return template.sample_sums(samples)
+
+
+def _check_places(
+    shards: Sequence[StoredShard], owners: np.ndarray, rows: np.ndarray, sums: np.ndarray
+) -> None:
+    """Whole records can still be another shard's, or those of a dataset since replaced."""
+    expected = np.empty(len(rows), np.uint32)
+    for owner in set(owners.tolist()):
+        its = owners == owner
+        expected[its] = shards[owner].sums[rows[its]]
+    for at in np.flatnonzero(sums != expected)[:1]:
+        raise shards[owners[at]].fault(rows[at], "is not the one that was written there")

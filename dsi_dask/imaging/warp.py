@@ -18,7 +18,7 @@ def warp(
 ) -> np.ndarray:
     """Resample an (H, W, C) image once, to `size` (rows, columns), without smoothing.
 
-    `matrix` (2 × 3) takes source points to output points. `out` must be contiguous.
+    `matrix` (2 × 3) takes source points to output points. `out` may be part of an image.
     """
     warped = cv2.warpAffine(
         image,

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import table
+from ..buffers import recycled
 from ..dataset.stored import StoredShard, read_samples
 from ..errors import UsageError
 from ..kind import Arrays, Plan, SampleSet, Table
@@ -61,7 +62,7 @@ def _by_part(
         its = np.flatnonzero(parts == part)
         for name, values in read(part, rows[its]).items():
             if name not in arrays:
-                arrays[name] = np.empty((len(rows), *values.shape[1:]), values.dtype)
+                arrays[name] = recycled((len(rows), *values.shape[1:]), values.dtype)
             arrays[name][its] = values
     return arrays
 
@@ -133,8 +134,20 @@ class WindowSamples(TableSamples):
         real = steps < rows["steps"][:, None]
         wanted = self._first_row[part] + rows["start"][:, None] + steps * window.stride
         # Padding reads the set's first row, and is then zeroed.
-        arrays = self._rows.read(np.where(real, wanted, self._first_row[part]).ravel())
+        arrays = self._read_rows(np.where(real, wanted, self._first_row[part]).ravel())
         arrays = {name: it.reshape(*real.shape, *it.shape[1:]) for name, it in arrays.items()}
         for values in arrays.values():
             values[~real] = 0
         return arrays | ({window.mask: real} if window.mask else {})
+
+    def _read_rows(self, numbers: np.ndarray) -> Arrays:
+        """Where windows overlap enough to pay for a second copy, each row is read once."""
+        distinct = np.unique(numbers)
+        if 2 * len(distinct) > len(numbers):
+            return self._rows.read(numbers)
+        places = distinct.searchsorted(numbers)
+        # With its default mode, `take` would go through a buffer.
+        return {
+            name: it.take(places, 0, recycled((len(places), *it.shape[1:]), it.dtype), "clip")
+            for name, it in self._rows.read(distinct).items()
+        }

@@ -22,6 +22,7 @@ class Schedule:
     size: int | None
     """None keeps the planned batches."""
     shuffle: bool = False
+    shuffle_block: int = 1
     seed: int | None = None
     repeat: bool | int = False
     drop_last: bool = False
@@ -32,6 +33,12 @@ class Schedule:
     def __post_init__(self) -> None:
         if self.size is not None and not (isinstance(self.size, Integral) and self.size > 0):
             raise UsageError(f"the batch size must be a whole number above 0, not {self.size!r}")
+        if not (isinstance(self.shuffle_block, Integral) and self.shuffle_block > 0):
+            raise UsageError(
+                f"shuffle_block must be a whole number above 0, not {self.shuffle_block!r}"
+            )
+        if self.shuffle_block > 1 and not self.shuffle:
+            raise UsageError("shuffle_block needs shuffle=True")
         if not 0 <= self.rank < self.world_size:
             raise UsageError(f"rank {self.rank} is not within a world_size of {self.world_size}")
         if self.first_epoch < 0:
@@ -80,14 +87,23 @@ class Schedule:
         for number, at, samples in ahead(self._rounds(source, seed)):
             draws = Draws(seed, "samples", number, at)
             if self.size is not None and order == "free":
-                size = len(samples)
-                yield samples, draws.permutation(size) if self.shuffle else np.arange(size)
+                yield samples, self._order(len(samples), draws)
                 continue
             spans = list(pairwise(samples.batch_edges.tolist()))
             if self.drop_last and order == "batches":
                 spans = [(a, b) for a, b in spans if b - a == samples.sets[0].batch_rows]
-            for batch in draws.permutation(len(spans)) if self.shuffle else range(len(spans)):
+            for batch in self._order(len(spans), draws):
                 yield samples, np.arange(*spans[batch])
+
+    def _order(self, size: int, draws: Draws) -> np.ndarray:
+        if not self.shuffle:
+            return np.arange(size)
+        # Blocks start elsewhere in each pass, so that no two samples always come together.
+        block = min(self.shuffle_block, size + 1)
+        early = int(draws.below(block))
+        blocks = draws.permutation(-(-(early + size) // block))
+        order = (blocks[:, None] * block + np.arange(block)).ravel() - early
+        return order[(order >= 0) & (order < size)]
 
     def _rounds(self, source: Source, seed: int) -> Iterator[tuple[int, int, Samples]]:
         for number in self.passes(source):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .. import table
+from ..buffers import recycled
 from ..errors import UsageError, needs_extra
 from ..kind import Arrays, Finish, Labels, SampleSet
 from ..prefetch import Prefetched
@@ -68,7 +69,7 @@ class Reading:
         if more:
             if any(it[name].shape[1:] != arrays[name].shape[1:] for it in more for name in it):
                 raise mixed_shapes()
-            arrays = {name: np.concatenate([it[name] for it in (arrays, *more)]) for name in arrays}
+            arrays = {name: _joined([it[name] for it in (arrays, *more)]) for name in arrays}
         return self.finish(arrays, np.random.default_rng(key)) if self.finish else arrays
 
 
@@ -78,6 +79,8 @@ class Split:
     `batches`, `to_tf` and `to_torch` take these keywords, and the kind's own reader options:
 
     shuffle: A new order for each pass. Samples are never torn.
+    shuffle_block: Keep so many neighbouring samples, or planned batches, together in that order.
+        They are read in one request, and frames that their windows share are read once.
     seed: Of the order and of read-time augmentation. None is a fresh one on each call, or 0 when
         several ranks must agree.
     repeat: True for no end, or a number of passes. Batches run on from one pass to the next.
@@ -205,6 +208,11 @@ class Split:
         if order_of(self._source) == "fixed":
             schedule = replace(schedule, size=None)
         return Reading(self._source, schedule, self._recipe.finisher(self.name, **options))
+
+
+def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    shape = (sum(map(len, parts)), *parts[0].shape[1:])
+    return np.concatenate(parts, out=recycled(shape, parts[0].dtype))
 
 
 def _chunk_size(source: Source, options: dict[str, Any]) -> int:

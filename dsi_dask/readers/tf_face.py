@@ -6,7 +6,6 @@ from itertools import count
 from math import prod
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from ..errors import Damage, UsageError
@@ -40,6 +39,7 @@ def _can_be_native(source: StoredSource, reading: Reading) -> bool:
         and reading.finish is None
         and reading.schedule.size is not None
         and (reading.schedule.world_size, reading.schedule.first_epoch) == (1, 0)
+        and reading.schedule.shuffle_block == 1
         and (order_of(source) == "free" or not reading.schedule.shuffle)
         and len({of.schema for of in source.sets}) == 1
         and not any(of.window for of in source.sets)
@@ -94,17 +94,9 @@ def _wrapped(reading: Reading) -> tf.data.Dataset:
 
     def generate() -> Iterator[dict[str, Any]]:
         with reading.again(next(iterations)).batches(reading.seed()) as batches:
-            for arrays in batches:
-                yield {name: _shared(values) for name, values in arrays.items()}
+            yield from batches  # TensorFlow takes aligned arrays without a copy
 
     return tf.data.Dataset.from_generator(generate, output_signature=_signature(reading))
-
-
-def _shared(values: np.ndarray) -> Any:
-    """A tensor on the same memory where TensorFlow allows that; it would copy an array."""
-    if values.nbytes >= _READ_BUFFER and values.flags.carray and not values.ctypes.data % 64:
-        return tf.experimental.dlpack.from_dlpack(values.__dlpack__())
-    return values
 
 
 def _signature(reading: Reading) -> dict[str, tf.TensorSpec]:

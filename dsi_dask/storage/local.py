@@ -5,17 +5,15 @@ import fcntl
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any, Self
 
 from ..errors import DsiError
 from .folder import BLOCK, Folder, Range, Truncated, Write
 
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
-_MOST_BUFFERS = 1024  # IOV_MAX
 
 
 def read_into(descriptor: int, offset: int, target: Any) -> bool:
@@ -29,6 +27,8 @@ def read_into(descriptor: int, offset: int, target: Any) -> bool:
 
 
 class LocalFolder(Folder):
+    bytes_at_once = 4 << 20  # stays in the processor's cache while it is checked and unpacked
+
     def read(self, key: str) -> bytes | None:
         try:
             with open(self.path(key), "rb") as file:
@@ -39,8 +39,11 @@ class LocalFolder(Folder):
     @contextmanager
     def _reading(self, key: str) -> Iterator[int]:
         try:
-            with open(self.path(key), "rb", buffering=0) as file:
-                yield file.fileno()
+            descriptor = os.open(self.path(key), os.O_RDONLY)
+            try:
+                yield descriptor
+            finally:
+                os.close(descriptor)
         except _ABSENT:
             raise Truncated(key, f"{self.path(key)}: missing") from None
         except OSError as error:
@@ -55,17 +58,6 @@ class LocalFolder(Folder):
                     if not read_into(descriptor, offset, target):
                         size = os.fstat(descriptor).st_size
                         raise Truncated(key, f"{self.path(key)}: cut off at offset {size}")
-
-    def read_scattered(self, key: str, offset: int, targets: Sequence[Any]) -> None:
-        """Fill flat byte buffers from consecutive bytes, in as few system calls as possible."""
-        with self._reading(key) as descriptor:
-            for start in range(0, len(targets), _MOST_BUFFERS):
-                some = targets[start : start + _MOST_BUFFERS]
-                size = sum(map(len, some))
-                if os.preadv(descriptor, some, offset) < size:  # one by one finds out why
-                    offsets = accumulate(map(len, some), initial=offset)
-                    self.read_ranges([(key, zip(offsets, some, strict=False))])
-                offset += size
 
     def blocks(self, key: str) -> Iterator[bytes]:
         with self._reading(key) as descriptor:

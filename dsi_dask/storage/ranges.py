@@ -1,33 +1,38 @@
 """Turns wanted rows of files into as few read requests as possible."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from .folder import Range
 
 
-def run_starts(files: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The positions whose row does not follow the one before it in the same file."""
-    follows = (files[1:] == files[:-1]) & (rows[1:] == rows[:-1] + 1)
-    return np.flatnonzero(np.concatenate([[True], ~follows]))
+def ranges_in_turn(
+    room: np.ndarray, files: np.ndarray, rows: np.ndarray, edges: Sequence[int]
+) -> Iterator[tuple[slice, dict[int, list[Range]]]]:
+    """Ranges, by file, that bring row `rows[i]` of file `files[i]` into memory.
 
-
-def runs_of_rows(
-    target: np.ndarray, files: np.ndarray, rows: np.ndarray
-) -> Iterator[tuple[int, list[Range]]]:
-    """Ranges, by file, that fill `target[i]` with row `rows[i]` of file `files[i]`.
-
-    Files consist of rows as long as those of `target`, a contiguous 2-D array of bytes.
+    A turn is the `i` between two `edges`, and fills `room` from its start. Files consist of rows
+    as long as those of `room`, a contiguous 2-D array of bytes.
     """
-    if not target.size:
-        return
-    size, memory = target.shape[1], target.reshape(-1).data
-    starts = run_starts(files, rows)
-    edges = (np.append(starts, len(rows)) * size).tolist()
-    offsets = (rows[starts] * size).tolist()
-    runs = zip(files[starts].tolist(), offsets, edges, edges[1:], strict=False)
-    for file, its_runs in groupby(runs, itemgetter(0)):
-        yield file, [(offset, memory[start:stop]) for _, offset, start, stop in its_runs]
+    size, memory = room.shape[1], room.reshape(-1).data
+    breaks = np.ones(len(rows) + 1, bool)
+    breaks[1:-1] = (files[1:] != files[:-1]) | (rows[1:] != rows[:-1] + 1)
+    breaks[edges] = True
+    cuts = np.flatnonzero(breaks)
+    starts = cuts[:-1]
+    runs = zip(
+        files[starts].tolist(),
+        (rows[starts] * size).tolist(),
+        ((cuts[1:] - starts) * size).tolist(),
+        strict=True,
+    )
+    for start, stop in pairwise(edges):
+        by_file: dict[int, list[Range]] = {}
+        filled, wanted = 0, (stop - start) * size
+        while filled < wanted:
+            file, offset, length = next(runs)
+            by_file.setdefault(file, []).append((offset, memory[filled : filled + length]))
+            filled += length
+        yield slice(start, stop), by_file

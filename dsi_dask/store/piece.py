@@ -1,17 +1,19 @@
-"""Reading one stored array. Statistics, rendering and `verify` all pass through `read_chunks`."""
+"""Reading one stored array. Statistics, rendering and `verify` all pass through `read_groups`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..buffers import recycled
 from ..errors import StoreDamage
 from ..storage import Folder
 from ..storage.folder import Truncated
-from ..storage.ranges import runs_of_rows
+from ..storage.ranges import ranges_in_turn
 from .layout import Layout, damaged
 
 if TYPE_CHECKING:
@@ -103,6 +105,14 @@ def read_chunks(pieces: Sequence[Piece], owners: np.ndarray, numbers: np.ndarray
 
     Sort by owner and number where you can: neighbours are fetched in one request.
     """
+    (chunks,) = read_groups(pieces, owners, numbers, [0, len(numbers)])
+    return chunks
+
+
+def read_groups(
+    pieces: Sequence[Piece], owners: np.ndarray, numbers: np.ndarray, edges: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """`read_chunks` for the `i` between each two `edges`. A group may overwrite the one before."""
     layout, places = pieces[0].layout, numbers.copy()
     for owner in set(owners.tolist()):
         if pieces[owner].layout.blanks:
@@ -110,28 +120,39 @@ def read_chunks(pieces: Sequence[Piece], owners: np.ndarray, numbers: np.ndarray
             places[its] = pieces[owner].layout.places(numbers[its])
     stored = places >= 0
     if stored.all():
-        return _read_stored(pieces, owners, numbers, places)
-    chunks = np.empty((len(numbers), *layout.chunks), layout.dtype)
-    chunks[~stored] = layout.fill
-    chunks[stored] = _read_stored(pieces, owners[stored], numbers[stored], places[stored])
-    return chunks
+        yield from _read_stored(pieces, owners, numbers, places, edges)
+        return
+    its = np.flatnonzero(stored)
+    groups = _read_stored(
+        pieces, owners[its], numbers[its], places[its], its.searchsorted(edges).tolist()
+    )
+    for (start, stop), group in zip(pairwise(edges), groups, strict=True):
+        chunks = np.empty((stop - start, *layout.chunks), layout.dtype)
+        chunks[~stored[start:stop]] = layout.fill
+        chunks[stored[start:stop]] = group
+        yield chunks
 
 
 def _read_stored(
-    pieces: Sequence[Piece], owners: np.ndarray, numbers: np.ndarray, places: np.ndarray
-) -> np.ndarray:
+    pieces: Sequence[Piece],
+    owners: np.ndarray,
+    numbers: np.ndarray,
+    places: np.ndarray,
+    edges: Sequence[int],
+) -> Iterator[np.ndarray]:
     folder, layout = pieces[0].folder, pieces[0].layout
-    frames = np.empty((len(numbers), layout.frame_bytes), np.uint8)
-    try:
-        folder.read_ranges(
-            (pieces[owner].key, ranges) for owner, ranges in runs_of_rows(frames, owners, places)
-        )
-    except Truncated as error:
-        unit = next(piece.unit for piece in pieces if piece.key == error.key)
-        raise StoreDamage(unit, str(error)) from None
+    frames = recycled((max(stop - start for start, stop in pairwise(edges)), layout.frame_bytes))
+    chunks = layout.values(frames)
     seals = np.array([piece.layout.seal for piece in pieces])[owners] + numbers
-    wrong = damaged(frames, seals)
-    if len(wrong):
-        piece, offset = pieces[owners[wrong[0]]], places[wrong[0]] * layout.frame_bytes
-        raise StoreDamage(piece.unit, f"{folder.path(piece.key)}: damaged at offset {offset}")
-    return layout.values(frames)
+    for turn, by_file in ranges_in_turn(frames, owners, places, edges):
+        try:
+            folder.read_ranges((pieces[it].key, ranges) for it, ranges in by_file.items())
+        except Truncated as error:
+            unit = next(piece.unit for piece in pieces if piece.key == error.key)
+            raise StoreDamage(unit, str(error)) from None
+        count = turn.stop - turn.start
+        if len(wrong := damaged(frames[:count], seals[turn])):
+            at = turn.start + wrong[0]
+            piece, offset = pieces[owners[at]], places[at] * layout.frame_bytes
+            raise StoreDamage(piece.unit, f"{folder.path(piece.key)}: damaged at offset {offset}")
+        yield chunks[:count]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any, Literal
 
@@ -30,7 +31,7 @@ class Schema:
     record_grid: tuple[int, ...] = ()
     """Leading axes of every field that are written as consecutive records."""
 
-    @property
+    @cached_property
     def records_per_sample(self) -> int:
         return prod(self.record_grid)
 

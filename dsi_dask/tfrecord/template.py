@@ -4,14 +4,12 @@ All records of a schema share one layout, so a record's offset is arithmetic. In
 true by always taking ten bytes, a padded varint that protobuf parsers accept.
 """
 
-from collections.abc import Sequence
-from copy import copy
-from functools import cache, cached_property
+from functools import cache
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
+from ..buffers import recycled
 from ..crc import all_whole, crc_rows
 from .framing import HEAD, TAIL, head, masked, unmasked
 from .schema import Arrays, Field, Schema
@@ -19,7 +17,6 @@ from .schema import Arrays, Field, Schema
 _VARINT_SHIFTS = np.arange(0, 64, 7, dtype=np.uint64)
 _CONTINUES = np.array([0x80] * 9 + [0], np.uint8)
 _LIST_NUMBER = {"bytes": 1, "float": 2, "int64": 3}
-_BULK_BYTES = 32 << 10
 
 
 def _opening(number: int, length: int) -> bytes:
@@ -40,17 +37,9 @@ def _feature_opening(field: Field, size: int) -> bytes:
     return _opening(1, len(opening) + size) + opening
 
 
-def _wire_dtype(field: Field) -> np.dtype:
-    return np.dtype("<f4" if field.wire == "float" else field.dtype).newbyteorder("<")
-
-
-class Bulk(NamedTuple):
-    """A large field that records hold as readers return it, so it can be read into place."""
-
-    field: Field
-    place: slice
-    rest: "Template"
-    """Reads the records with those bytes cut out."""
+@cache
+def _wire_dtype(wire: str, dtype: str) -> np.dtype:
+    return np.dtype("<f4" if wire == "float" else dtype).newbyteorder("<")
 
 
 class Template:
@@ -58,34 +47,22 @@ class Template:
         self.schema = schema
         features, places = b"", {}
         for field in schema.fields:
-            each = len(_VARINT_SHIFTS) if field.wire == "int64" else _wire_dtype(field).itemsize
+            each = (
+                len(_VARINT_SHIFTS)
+                if field.wire == "int64"
+                else _wire_dtype(field.wire, field.dtype).itemsize
+            )
             size = each * prod(schema.record_shape(field))
             features += _feature_opening(field, size) + bytes(size)
-            places[field] = (len(features) - size, len(features))
+            places[field.name] = (len(features) - size, len(features))
         opening = _opening(1, len(features))
         opening = head(len(opening) + len(features)) + opening
         self._places = {
-            f: slice(a + len(opening), b + len(opening)) for f, (a, b) in places.items()
+            name: slice(a + len(opening), b + len(opening)) for name, (a, b) in places.items()
         }
         self._blank = np.frombuffer(opening + features + bytes(TAIL), np.uint8)
         self.record_bytes = len(self._blank)
         self.sample_bytes = self.record_bytes * schema.records_per_sample
-
-    @cached_property
-    def bulk(self) -> Bulk | None:
-        field, cut = max(self._places.items(), key=lambda it: it[1].stop - it[1].start)
-        size = cut.stop - cut.start
-        as_returned = field.wire != "int64" and _wire_dtype(field) == field.dtype
-        if size < _BULK_BYTES or not as_returned or self.schema.record_grid:
-            return None
-        rest = copy(self)
-        rest._places = {
-            other: it if it.start < cut.start else slice(it.start - size, it.stop - size)
-            for other, it in self._places.items()
-            if other != field
-        }
-        rest.record_bytes = rest.sample_bytes = self.record_bytes - size
-        return Bulk(field, cut, rest)
 
     def blank(self, samples: int) -> np.ndarray:
         """Room for samples, a row each, to pass to `encode` as often as needed."""
@@ -103,25 +80,26 @@ class Template:
             self._values(records, field)[...] = values
         self._tails(records)[:] = masked(crc_rows(records[:, HEAD:-TAIL]))
 
-    def decode(self, samples: np.ndarray) -> Arrays:
-        records, arrays = samples.reshape(-1, self.record_bytes), {}
-        for field in self._places:
+    def room(self, samples: int) -> Arrays:
+        """Arrays to `decode` into."""
+        return {it.name: recycled((samples, *it.shape), it.dtype) for it in self.schema.fields}
+
+    def decode(self, samples: np.ndarray, into: Arrays | None = None, start: int = 0) -> Arrays:
+        records, arrays = samples.reshape(-1, self.record_bytes), into or self.room(len(samples))
+        for field in self.schema.fields:
             values = self._values(records, field)
             if field.wire == "int64":
                 parts = (values & 0x7F).astype(np.uint64) << _VARINT_SHIFTS
                 values = np.bitwise_or.reduce(parts, axis=-1).view(np.int64)
-            arrays[field.name] = values.astype(field.dtype, order="C")
+            arrays[field.name][start : start + len(samples)] = values
         return arrays
 
-    def damaged(self, samples: np.ndarray, payload: Sequence[np.ndarray] = ()) -> np.ndarray:
-        """The numbers of the records whose length or CRC is wrong.
-
-        `payload` has the records' payloads in pieces, if they are not all in `samples`.
-        """
+    def damaged(self, samples: np.ndarray) -> np.ndarray:
+        """The numbers of the records whose length or CRC is wrong."""
         records = samples.reshape(-1, self.record_bytes)
-        if not payload and self._all_whole(records):
+        if self._all_whole(records):
             return np.empty(0, int)
-        wrong = self._tails(records) != masked(crc_rows(*payload or [records[:, HEAD:-TAIL]]))
+        wrong = self._tails(records) != masked(crc_rows(records[:, HEAD:-TAIL]))
         wrong |= records[:, :HEAD].view(f"V{HEAD}")[:, 0] != self._blank[:HEAD].view(f"V{HEAD}")
         return np.flatnonzero(wrong)
 
@@ -139,11 +117,11 @@ class Template:
         return tails.reshape(-1, self.schema.records_per_sample).sum(axis=1, dtype=np.uint32)
 
     def _values(self, records: np.ndarray, field: Field) -> np.ndarray:
-        data = records[:, self._places[field]]
+        data = records[:, self._places[field.name]]
         shape = (len(records) // self.schema.records_per_sample, *field.shape)
         if field.wire == "int64":
             return data.reshape((*shape, len(_VARINT_SHIFTS)), copy=False)
-        return data.view(_wire_dtype(field)).reshape(shape, copy=False)
+        return data.view(_wire_dtype(field.wire, field.dtype)).reshape(shape, copy=False)
 
     @staticmethod
     def _tails(records: np.ndarray) -> np.ndarray:

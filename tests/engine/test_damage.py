@@ -9,13 +9,7 @@ from numpy.testing import assert_array_equal
 
 import dsi_dask
 from dsi_dask import DsiError, documents
-from tests.support import DATA, contents, shard_bytes, shards, whole
-
-
-def flip(path, offset):
-    data = bytearray(path.read_bytes())
-    data[offset] ^= 0x10
-    path.write_bytes(data)
+from tests.support import DATA, contents, flip, shard_bytes, shards, whole
 
 
 def flip_throughout(path):

@@ -8,7 +8,8 @@ import pytest
 
 import dsi_dask
 from dsi_dask import DsiError
-from tests.support import shards, whole
+from dsi_dask.storage import LocalFolder
+from tests.support import flip, shards, whole
 
 
 def identify(batches):
@@ -92,6 +93,27 @@ def test_shuffling_keeps_samples_whole_and_follows_the_seed(train, in_order):
     assert {in_order.index(it) // 144 for it in first[:50]} == {0, 1, 2, 3}
     assert first == flat(train.batches(7, shuffle=True, seed=3))
     assert flat(train.batches(50, shuffle=True)) != flat(train.batches(50, shuffle=True))
+
+
+def test_shuffling_in_blocks_is_alike_for_every_reader(train, in_order):
+    options = {"shuffle": True, "shuffle_block": 8, "seed": 3}
+    found = flat(train.batches(50, **options))
+    assert sorted(found) == sorted(in_order) != found == flat(train.to_tf(50, **options))
+    for wrong in {"shuffle": False}, {"shuffle_block": 0}, {"shuffle_block": 1.5}:
+        with pytest.raises(DsiError, match="shuffle_block"):
+            train.batches(50, **options | wrong)
+
+
+def test_a_large_batch_is_read_and_checked_piece_by_piece(stereo, in_order, monkeypatch):
+    monkeypatch.setattr(LocalFolder, "bytes_at_once", 250_000)
+    train = dsi_dask.open_dataset(stereo.out)["train"]
+    assert flat(train.batches(500)) == in_order
+    wanted = [*range(140, 160), 3, 3, 575, *range(20)]
+    assert flat([train[wanted]]) == [in_order[at] for at in wanted]
+    victim, offset = shards(stereo.out, "train*")[0], 1388 * (25 * 12 + 2)
+    flip(victim, offset + 700)
+    with pytest.raises(DsiError, match=f"{victim.name}: the record at offset {offset} is damaged"):
+        train[wanted]
 
 
 def test_repeat_and_drop_last(train, in_order):

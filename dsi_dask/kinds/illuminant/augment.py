@@ -57,11 +57,11 @@ def square_matrix(
     return matrix
 
 
-def recolour(image: np.ndarray, matrix: np.ndarray, gammas: np.ndarray) -> None:
-    """Mix a uint16 image's channels, then apply a gamma to each half of it, in place."""
-    cv2.transform(image, matrix, dst=image)
+def recolour(image: np.ndarray, matrix: np.ndarray, gammas: np.ndarray, out: np.ndarray) -> None:
+    """Mix a uint16 image's channels, then apply a gamma to each half of it."""
+    cv2.transform(image, matrix, dst=out)
     middle = image.shape[1] // 2
-    parts = [image] if gammas[0] == gammas[1] else [image[:, :middle], image[:, middle:]]
+    parts = [out] if gammas[0] == gammas[1] else [out[:, :middle], out[:, middle:]]
     for part, gamma in zip(parts, gammas, strict=False):
         if gamma != 1 and part.size:
             curve = WHITE * (np.arange(WHITE + 1) / WHITE) ** gamma

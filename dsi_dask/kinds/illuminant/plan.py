@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...buffers import recycled
 from ...draws import Draws
 from ...errors import DsiError, Problem
 from ...imaging import cv2
 from ...imaging.epochs import batch_count, epoch_name, identities, rows_of, shuffled
-from ...imaging.tiles import warp_square
+from ...imaging.tiles import warped_squares
 from ...kind import Arrays, Field, Labels, Plan, Runner, SampleSet, Schema, Section, Store, Table
 from . import augment
 from .photos import Photos
@@ -112,35 +113,45 @@ class PhotoPlan(Plan):
 
     def render(self, of: SampleSet, rows: Table) -> Arrays:
         framing, photos = self._framing(of.split), rows["_photo"]
-        images = np.empty((len(photos), *of.schema.fields[0].shape), np.uint16)
+        images = recycled((len(photos), *of.schema.fields[0].shape), np.uint16)
         illuminants = self.photos.illuminants[photos]
         if framing == "augmented":
-            self._augment(rows, images)
+            changes = zip(self._cut(rows), rows["color"], rows["gamma"], images, strict=True)
+            for square, matrix, gammas, image in changes:
+                augment.recolour(square, matrix, gammas, image)
             illuminants = augment.recoloured_illuminants(illuminants, rows["color"])
         else:
-            for photo, image in zip(photos, images, strict=True):
-                self._frame(photo, framing, image)
+            for framed, image in zip(self._framed(photos, framing), images, strict=True):
+                image[...] = framed
         if self.recipe.bgr:
             for image in images:
                 cv2.cvtColor(image, cv2.COLOR_RGB2BGR, dst=image)
         return {"image": images, "illuminant": illuminants.astype(np.float32)}
 
-    def _augment(self, rows: Table, images: np.ndarray) -> None:
-        flips = np.stack([rows["flip_leftright"], rows["flip_topdown"]], axis=-1)
-        matrices = augment.square_matrix(rows["side"], rows["angle"], self.recipe.size, flips)
-        for at, image in enumerate(images):
-            photo, top, left, side = (rows[name][at] for name in ("_photo", "top", "left", "side"))
-            warp_square(self.photos.pixels[photo], top, left, side, matrices[at], image)
-            augment.recolour(image, rows["color"][at], rows["gamma"][at])
+    def _cut(self, rows: Table) -> Iterator[np.ndarray]:
+        corners = np.column_stack([rows["left"], rows["top"]])
+        flips = np.column_stack([rows["flip_leftright"], rows["flip_topdown"]])
+        return self._squares(rows["_photo"], corners, rows["side"], rows["angle"], flips)
 
-    def _frame(self, photo: int, framing: str, out: np.ndarray) -> None:
+    def _framed(self, photos: np.ndarray, framing: str) -> Iterator[np.ndarray]:
         if framing == "centre":
-            side = self.photos.sizes[photo].min()
-            top, left = (self.photos.sizes[photo] - side) // 2
-            matrix = augment.square_matrix(np.array(side), np.array(0), self.recipe.size)
-            warp_square(self.photos.pixels[photo], top, left, side, matrix, out)
-        else:
-            out[...] = self.photos.pixels[photo][: out.shape[0], : out.shape[1]]
+            sizes = self.photos.sizes[photos, ::-1]
+            sides = sizes.min(axis=1)
+            return self._squares(photos, (sizes - sides[:, None]) // 2, sides, 0 * sides, False)
+        kept = slice(self.recipe.size if framing == "corner" else None)
+        return (self.photos.pixels[photo][kept, kept] for photo in photos)
+
+    def _squares(
+        self,
+        photos: np.ndarray,
+        corners: np.ndarray,
+        sides: np.ndarray,
+        angles: np.ndarray,
+        flips: np.ndarray | bool,
+    ) -> Iterator[np.ndarray]:
+        matrices = augment.square_matrix(sides, angles, self.recipe.size, flips)
+        pixels = [self.photos.pixels[photo] for photo in photos.tolist()]
+        return warped_squares(pixels, corners, sides, matrices, self.recipe.size)
 
     def sections(self, store: Store, run: Runner) -> Sequence[Section]:
         from .figures import sections

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...kind import Runner, Store
-from ...store.piece import read_chunks
+from ...store.piece import read_groups
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -60,23 +61,21 @@ class Faces:
         return next(self.bands(np.array([face]), np.zeros(1, int), self.sizes[face, :1]))
 
     def bands(self, faces: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> Iterator[np.ndarray]:
-        """The rows from `top` to `bottom` of each face's image."""
+        """The rows from `top` to `bottom` of each face's image, until the next is asked for."""
         width, step = self.sizes[faces, 1], self._pixels[0].layout.chunks[0]
         first, skipped = np.divmod(self._start[faces] + top * width, step)
         lengths = (bottom - top) * width
         counts = -(-(skipped + lengths) // step)
         edges = np.concatenate([[0], np.cumsum(counts)])
-        owners = np.repeat(np.arange(len(faces)) % _FACES_AT_ONCE, counts)
+        owners = np.repeat(np.arange(len(faces)), counts)
         numbers = np.repeat(first - edges[:-1], counts) + np.arange(edges[-1])
-        for start in range(0, len(faces), _FACES_AT_ONCE):
-            stop = min(start + _FACES_AT_ONCE, len(faces))
-            pieces = [self._pixels[unit] for unit in self._unit[faces[start:stop]].tolist()]
-            wanted = slice(edges[start], edges[stop])
-            chunks = read_chunks(pieces, owners[wanted], numbers[wanted])
+        pieces = [self._pixels[unit] for unit in self._unit[faces].tolist()]
+        starts = [*range(0, len(faces), _FACES_AT_ONCE), len(faces)]
+        groups = read_groups(pieces, owners, numbers, edges[starts].tolist())
+        for (start, stop), chunks in zip(pairwise(starts), groups, strict=True):
             for at in range(start, stop):
                 pixels = chunks[edges[at] - edges[start] :][: counts[at]].reshape(-1, 3)
                 yield pixels[skipped[at] :][: lengths[at]].reshape(-1, width[at], 3)
-            del chunks  # the next read then reuses this memory, instead of faulting in more
 
     def blocks(self, faces: range) -> list[np.ndarray]:
         """These faces as tasks, in stored order, so that each task reads few units."""

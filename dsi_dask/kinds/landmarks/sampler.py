@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...buffers import recycled
 from ...draws import Draws
 from ...imaging import cv2
 from ...imaging.epochs import identities, shuffled
@@ -89,7 +90,7 @@ class Sampler:
         bottom = np.clip(self.centre[faces, 1] + reach + 2, top + 1, height).astype(int)
         matrices[:, :, 2] += matrices[:, :, 1] * top[:, None]
 
-        images = np.empty((len(faces), size, size, 3), np.uint8)
+        images = recycled((len(faces), size, size, 3))
         bands = self.faces.bands(faces, top, bottom)
         for band, matrix, flip, image in zip(bands, matrices, mirrored, images, strict=True):
             warp(band, matrix, (size, size), out=image)

@@ -96,7 +96,7 @@ def test_draws_fill_their_ranges():
 def test_colour(bgr_rows, bgr_pixel, light):
     matrix = np.array(bgr_rows, float)[::-1, ::-1].copy()
     image = np.full((9, 9, 3), (60000, 20000, 10000), np.uint16)
-    augment.recolour(image, matrix, np.ones(2))
+    augment.recolour(image, matrix, np.ones(2), image)
     assert (image[..., ::-1] == bgr_pixel).all()
     mixed = augment.recoloured_illuminants(np.array([0.6, 0.7, 0.3]), matrix)
     np.testing.assert_allclose(mixed, light / np.linalg.norm(light))
@@ -104,7 +104,7 @@ def test_colour(bgr_rows, bgr_pixel, light):
 
 def test_gamma_at_full_depth_for_each_half():
     image = np.full((2, 5, 3), 10000, np.uint16)
-    augment.recolour(image, np.eye(3), np.array([1.2, 0.8]))
+    augment.recolour(image, np.eye(3), np.array([1.2, 0.8]), image)
     assert image[1, :, 0].tolist() == [6866, 6866, 14564, 14564, 14564]
 
 

@@ -1,6 +1,7 @@
 """Windows and lanes under every reader, against samples put together by hand."""
 
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,11 +9,12 @@ import pytest
 import dsi_dask
 from dsi_dask import Runs
 from dsi_dask.errors import Damage, UsageError
+from dsi_dask.storage.local import read_into
 from tests.support import shards, tensorflow_records
 
 from . import inputs
 
-SIZE = (96, 128)  # large enough for frames to be read straight into place
+SIZE = (96, 128)  # large enough for batches to be made in recycled memory
 LENGTHS = (19, 2, 9, 6)
 WINDOWS = [
     (run, first, first + 2, first + 4)
@@ -105,6 +107,33 @@ def test_windows_come_whole_and_once(split, form):
         assert windows_in([train[[7, 0, 7, 3]]]) == [WINDOWS[at] for at in (7, 0, 7, 3)]
 
 
+def test_shuffled_blocks_keep_neighbours_together_but_not_always_the_same(build, tmp_path):
+    built = build(inputs.write_runs(tmp_path / "root", [102]))
+    train = dsi_dask.open_dataset(built.out)["train"]
+    passes = train.batches(100, shuffle=True, shuffle_block=4, seed=3, repeat=4)
+    phases = set()
+    for order in (batch["label"][:, 0, 1] for batch in passes):
+        assert sorted(order) == list(range(100))
+        starts = order[1:][np.diff(order) != 1]
+        (phase,) = set(starts[starts > 0] % 4)
+        assert len(starts) > 20
+        phases.add(phase)
+    assert len(phases) > 1
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_frames_that_the_windows_of_a_batch_share_are_read_once(streamed, build, tmp_path):
+    built = build(inputs.write_runs(tmp_path / "root", [20], size=SIZE), seq_len=8)
+    train = dsi_dask.open_dataset(built.out)["train"]
+    if streamed:
+        recipe = Runs(seq_len=8, validation_ratio=0)
+        train = dsi_dask.stream(recipe, tmp_path / "out.zarr")["train"].select(name="train")
+    with patch("dsi_dask.storage.local.read_into", wraps=read_into) as reads:
+        batch = train[[5, 2, 3, 4]]
+    assert windows_in([batch]) == [(0, *range(start, start + 8)) for start in (5, 2, 3, 4)]
+    assert sum(len(call.args[2]) for call in reads.mock_calls) // (SIZE[0] * SIZE[1] * 3) == 11
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_lanes_go_on_from_batch_to_batch(split, form):
     train = split("lanes", form)
@@ -149,7 +178,7 @@ def test_tensorflow_gets_pairs(split, form):
 
 
 def test_tensors_that_are_kept_stay_as_they_were(split):
-    batches = split("windows", "frame").to_tf(10, repeat=10)  # each over 1 MB, so not copied
+    batches = split("windows", "frame").to_tf(10, repeat=10)  # each over 1 MB, so recycled
     kept = [batch for at, batch in enumerate(batches) if at % 4 == 0]
     assert windows_in(kept) == WINDOWS + WINDOWS[:2] + WINDOWS + WINDOWS[:2]
 
