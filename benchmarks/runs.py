@@ -4,15 +4,21 @@ python -m benchmarks.runs FOLDER
 """
 
 import os
+import random
 import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
+from functools import partial, reduce
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+
+import dsi_dask
+from dsi_dask.buffers import recycled
+from dsi_dask.prefetch import Prefetched
 
 from .harness import DSI_DASK, median_run, print_table, remove, run
 
@@ -105,13 +111,31 @@ def _window_rates(readers, rounds=5):
     return {name: statistics.median(its) for name, its in rates.items()}
 
 
+def _frames_met(batches):
+    """How well a reader mixes: the different frames among 96 windows in a row, by their labels."""
+    labels = [it["label"] if isinstance(it, dict) else it[-1] for it in islice(batches, 50, 62)]
+    return len(np.unique(np.reshape(labels, (-1, 4)), axis=0))
+
+
+def _bare_windows(out):
+    """The limit: each window's bytes from the page cache into a batch, unchecked and unparsed."""
+    shards = [os.open(path, os.O_RDONLY) for path in out.glob("train*.tfrecords")]
+    size = SEQ_LEN * HEIGHT * WIDTH * 3
+
+    def read():
+        batch = recycled((BATCH, size))
+        for window, shard in zip(batch, random.choices(shards, k=BATCH), strict=True):
+            os.preadv(shard, [window], random.randrange(os.fstat(shard).st_size - size))
+        return batch
+
+    return lambda: Prefetched(repeat((read, BATCH * size)), os.cpu_count())
+
+
 def _write_times(folder):
     return {(path, path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
 def compare(folder: Path) -> None:
-    import dsi_dask
-
     root, few = (make_inputs(folder, scale)["root"] for scale in (10, 2))
     out, store = folder / "runs-out", folder / "runs-out.zarr"
     build = [*DSI_DASK, "build", "runs", "--out", out, "--root"]
@@ -140,17 +164,22 @@ def compare(folder: Path) -> None:
 
     run(*build, root, "--overwrite")
     train, in_memory = dsi_dask.open_dataset(out)["train"], _windows_in_memory(root)
-    rates = _window_rates(
-        {
-            "tf.data windows in memory": lambda: in_memory,
-            "batches(shuffle=True)": lambda: train.batches(BATCH, shuffle=True),
-            "to_tf(shuffle=True)": lambda: train.to_tf(BATCH, shuffle=True, label="label"),
-        }
-    )
+    readers = {"tf.data windows in memory": lambda: in_memory}
+    for block in 1, 4:
+        options = {"shuffle": True, "shuffle_block": block}
+        readers[f"batches, shuffle_block={block}"] = partial(train.batches, BATCH, **options)
+        readers[f"to_tf, shuffle_block={block}"] = partial(
+            train.to_tf, BATCH, label="label", **options
+        )
+    rates = _window_rates(readers | {"limit: bare reads": _bare_windows(out)})
+    mixing = {name: _frames_met(reader()) for name, reader in readers.items()}
     baseline = rates["tf.data windows in memory"]
     print_table(
-        ["Shuffled windows of 64 frames", "Windows a second", "Ratio"],
-        [[name, f"{rate:.0f}", f"{rate / baseline:.2f}×"] for name, rate in rates.items()],
+        ["Shuffled windows of 64 frames", "Windows a second", "Ratio", "Frames in 96 windows"],
+        [
+            [name, f"{rate:.0f}", f"{rate / baseline:.2f}×", mixing.get(name, "")]
+            for name, rate in rates.items()
+        ],
     )
     remove(out, store)
 

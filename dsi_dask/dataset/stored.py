@@ -1,8 +1,10 @@
 """Checked reading of written shards. The readers and `verify` share it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -53,14 +55,14 @@ class StoredShard:
         """The bytes of so many samples at a time, from the start to the end."""
         blocks = blocks or self.folder.blocks(self.entry["file"])
         stream, done = ByteStream(inflate(blocks, self.path) if self.gzip else blocks), 0
-        for count in counts:
-            samples = np.empty((count, self.template.sample_bytes), np.uint8)
+        for size in counts:
+            samples = np.empty((size, self.template.sample_bytes), np.uint8)
             if not stream.fill(samples.reshape(-1).data):
                 raise Damage(f"{self.path}: cut off at offset {stream.offset}")
-            if count:
-                places = [self], np.zeros(count, int), np.arange(done, done + count)
+            if size:
+                places = [self], np.zeros(size, int), np.arange(done, done + size)
                 _check_places(*places, _checked_sums(*places, samples))
-            done += count
+            done += size
             yield samples
         if not stream.at_end():
             raise Damage(f"{self.path}: unexpected data at offset {stream.offset}")
@@ -73,16 +75,37 @@ class StoredShard:
 def read_samples(shards: Sequence[StoredShard], owners: np.ndarray, rows: np.ndarray) -> Arrays:
     """Sample `rows[i]` of `shards[owners[i]]`, for plain shards of one schema."""
     folder, template = shards[owners[0]].folder, shards[owners[0]].template
-    step = max(1, folder.bytes_at_once // template.sample_bytes)
-    arrays, sums = template.room(len(rows)), np.empty(len(rows), np.uint32)
+    arrays, step = template.room(len(rows)), max(1, folder.bytes_at_once // template.sample_bytes)
+    # Overlapping windows ask for a frame many times. It is read and checked once.
+    distinct, places = _without_repeats(rows * len(shards) + owners)
+    owners, rows, copies = owners[distinct], rows[distinct], _copies(places, step)
     room = recycled((min(step, len(rows)), template.sample_bytes))
+    sums = np.empty(len(rows), np.uint32)
     for its, by_file in ranges_in_turn(room, owners, rows, [*range(0, len(rows), step), len(rows)]):
-        samples = room[: its.stop - its.start]
         folder.read_ranges((shards[it].entry["file"], ranges) for it, ranges in by_file.items())
-        sums[its] = _checked_sums(shards, owners[its], rows[its], samples)
-        template.decode(samples, arrays, its.start)
+        sums[its] = _checked_sums(shards, owners[its], rows[its], room[: its.stop - its.start])
+        for source, target in copies[its.start]:
+            template.decode(room[source], arrays, target)
     _check_places(shards, owners, rows, sums)
     return arrays
+
+
+def _without_repeats(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each key comes first, in that order, and for each position which of those it has."""
+    seen: dict[int, int] = {}
+    firsts = np.fromiter(map(seen.setdefault, keys.tolist(), count()), int, len(keys))
+    distinct = np.fromiter(seen.values(), int, len(seen))
+    return distinct, distinct.searchsorted(firsts)
+
+
+def _copies(places: np.ndarray, step: int) -> dict[int, list[tuple[slice, int]]]:
+    """For the `step` places from each start: runs of them, and the positions that they go to."""
+    starts = np.flatnonzero((places[1:] != places[:-1] + 1) | (places[1:] % step == 0)) + 1
+    copies = defaultdict(list)
+    for target, end in pairwise([0, *starts.tolist(), len(places)]):
+        first = (place := int(places[target])) % step
+        copies[place - first].append((slice(first, first + end - target), target))
+    return copies
 
 
 def _checked_sums(

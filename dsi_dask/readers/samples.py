@@ -134,20 +134,8 @@ class WindowSamples(TableSamples):
         real = steps < rows["steps"][:, None]
         wanted = self._first_row[part] + rows["start"][:, None] + steps * window.stride
         # Padding reads the set's first row, and is then zeroed.
-        arrays = self._read_rows(np.where(real, wanted, self._first_row[part]).ravel())
+        arrays = self._rows.read(np.where(real, wanted, self._first_row[part]).ravel())
         arrays = {name: it.reshape(*real.shape, *it.shape[1:]) for name, it in arrays.items()}
         for values in arrays.values():
             values[~real] = 0
         return arrays | ({window.mask: real} if window.mask else {})
-
-    def _read_rows(self, numbers: np.ndarray) -> Arrays:
-        """Where windows overlap enough to pay for a second copy, each row is read once."""
-        distinct = np.unique(numbers)
-        if 2 * len(distinct) > len(numbers):
-            return self._rows.read(numbers)
-        places = distinct.searchsorted(numbers)
-        # With its default mode, `take` would go through a buffer.
-        return {
-            name: it.take(places, 0, recycled((len(places), *it.shape[1:]), it.dtype), "clip")
-            for name, it in self._rows.read(distinct).items()
-        }

@@ -121,13 +121,9 @@ def test_shuffled_blocks_keep_neighbours_together_but_not_always_the_same(build,
     assert len(phases) > 1
 
 
-@pytest.mark.parametrize("streamed", [False, True])
-def test_frames_that_the_windows_of_a_batch_share_are_read_once(streamed, build, tmp_path):
+def test_frames_that_the_windows_of_a_batch_share_are_read_once(build, tmp_path):
     built = build(inputs.write_runs(tmp_path / "root", [20], size=SIZE), seq_len=8)
     train = dsi_dask.open_dataset(built.out)["train"]
-    if streamed:
-        recipe = Runs(seq_len=8, validation_ratio=0)
-        train = dsi_dask.stream(recipe, tmp_path / "out.zarr")["train"].select(name="train")
     with patch("dsi_dask.storage.local.read_into", wraps=read_into) as reads:
         batch = train[[5, 2, 3, 4]]
     assert windows_in([batch]) == [(0, *range(start, start + 8)) for start in (5, 2, 3, 4)]
