@@ -52,6 +52,9 @@ class BadInput(DsiError):
 class Damage(DsiError):
     """Bytes of a store or dataset are not the ones that were written."""
 
+    def __str__(self) -> str:
+        return str(self.args[-1])  # subclasses put what is damaged first, so that it is pickled
+
 
 class StoreDamage(Damage):
     """Damage that ingesting `unit` again would repair."""
@@ -59,9 +62,6 @@ class StoreDamage(Damage):
     def __init__(self, unit: str, message: str) -> None:
         super().__init__(unit, message)
         self.unit = unit
-
-    def __str__(self) -> str:
-        return str(self.args[1])
 
 
 class MissingExtra(DsiError, ImportError):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..errors import BadFile
-from .inputs import opened
+from ..files import opened
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 

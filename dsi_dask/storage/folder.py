@@ -24,9 +24,6 @@ class Truncated(Damage):
         super().__init__(key, message)
         self.key = key
 
-    def __str__(self) -> str:
-        return str(self.args[1])
-
 
 @dataclass(frozen=True)
 class Folder(ABC):

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import xxhash
 
 from ..documents import fingerprint
-from ..errors import BadFile
+from ..files import reading
 from ..storage.folder import BLOCK
 from .inventory import Unit
 
@@ -16,15 +16,13 @@ def _statuses(unit: Unit) -> list[tuple[str, int, int]]:
     # With the real path, a link that now leads elsewhere is noticed whatever the size and time.
     real_folder, found = cache(os.path.realpath), []  # a unit can be hundreds of files in one
     for path in unit.sources:
-        try:
+        with reading(path):
             status = os.lstat(path)
             if stat.S_ISLNK(status.st_mode):
                 real, status = os.path.realpath(path), os.stat(path)
             else:
                 folder, _, name = path.rpartition("/")
                 real = f"{real_folder(folder or '/').rstrip('/')}/{name}"
-        except OSError as error:
-            raise BadFile(path, str(error.strerror)) from None
         found.append((real, status.st_size, status.st_mtime_ns))
     return found
 
@@ -49,12 +47,9 @@ def content(unit: Unit) -> str:
 def _checksum(path: str, span: tuple[int, int] | None, status: tuple[str, int, int]) -> str:
     start, left = span or (0, status[1])
     digest, buffer = xxhash.xxh3_128(), memoryview(bytearray(min(BLOCK, left)))
-    try:
-        with open(path, "rb", buffering=0) as file:
-            file.seek(start)
-            while left and (count := file.readinto(buffer[:left])):
-                digest.update(buffer[:count])
-                left -= count
-    except OSError as error:
-        raise BadFile(path, str(error.strerror)) from None
+    with reading(path), open(path, "rb", buffering=0) as file:
+        file.seek(start)
+        while left and (count := file.readinto(buffer[:left])):
+            digest.update(buffer[:count])
+            left -= count
     return digest.hexdigest()

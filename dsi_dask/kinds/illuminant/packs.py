@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ...errors import BadFile
+from ...files import opened
 from ...imaging import cv2
-from ...imaging.inputs import opened
 from . import pickles
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...draws import Draws
 from ...errors import BadFile
-from ...files import is_litter
-from ...imaging.inputs import number_pair, opened, text_lines
+from ...files import is_litter, opened, reading, text_lines
+from ...imaging.inputs import number_pair
 from . import packs
 from .recipe import FOLDS
 
@@ -111,10 +111,8 @@ def check_headers(sources: Sequence[str]) -> None:
 
 def _images(folder: Path) -> dict[str, str]:
     """The PNG files by stem, sorted."""
-    try:
+    with reading(folder / "images"):
         paths = [folder / "images" / name for name in sorted(os.listdir(folder / "images"))]
-    except OSError as error:
-        raise BadFile(folder / "images", str(error.strerror)) from None
     wanted = (it for it in paths if it.suffix.lower() == ".png" and not is_litter(it.name))
     return {path.stem: str(path) for path in wanted}
 

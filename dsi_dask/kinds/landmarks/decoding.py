@@ -11,8 +11,8 @@ import numpy as np
 
 from ...documents import checksum
 from ...errors import BadFile
+from ...files import opened
 from ...imaging.decode import decode_rgb, read_rgb
-from ...imaging.inputs import opened
 from ...kind import Unit, UnitWriter
 from . import pts, recordio
 from .crop import middle_and_extent

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from ...errors import BadFile, Problem
-from ...files import is_litter, natural_key, normal_name
-from ...imaging.inputs import number_pair, text_lines
+from ...files import is_litter, natural_key, normal_name, text_lines
+from ...imaging.inputs import number_pair
 
 _IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from ...errors import BadFile
-from ...imaging.inputs import text_lines
+from ...files import text_lines
 
 MAGIC = bytes.fromhex("0a23d7ce")
 HEADER = struct.Struct("<IfQQ")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import BadFile, BadInput, Problem, UsageError
-from ...files import normal_name
-from ...imaging.inputs import opened, require_as_ingested, stamp
+from ...files import normal_name, opened
+from ...imaging.inputs import require_as_ingested, stamp
 from ...kind import Inventory, Store, Unit
 from . import pts, recordio
 

@@ -14,17 +14,15 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadFile, MissingExtra, needs_extra
+from ...files import opened
 
 MEMBER = "label_file.lbl"
 _HDF5_VERSION = b"\x00\x02IM"
 
 
 def _head(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read(128)
-    except OSError as error:
-        raise BadFile(path, str(error.strerror)) from None
+    with opened(path) as file:
+        return file.read(128)
 
 
 def _is_bare(path: str) -> bool:

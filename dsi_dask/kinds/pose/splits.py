@@ -8,6 +8,7 @@ import numpy as np
 
 from ...draws import Draws
 from ...errors import BadFile, Problem
+from ...files import read_text
 
 SPLIT_FILE = "splitdata.json"
 Lists = list[list[list[int]]]
@@ -50,11 +51,7 @@ def dump(identity: np.ndarray, validation: np.ndarray) -> bytes:
 
 def read_split_file(path: Path) -> Lists:
     try:
-        lists = json.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise BadFile(path, str(error.strerror)) from None
-    except UnicodeDecodeError:
-        raise BadFile(path, "not UTF-8 text; save it as UTF-8") from None
+        lists = json.loads(read_text(path))
     except ValueError as error:
         raise BadFile(path, f"not valid JSON: {error}") from None
     if not (isinstance(lists, list) and [type(it) for it in lists] == [list, list]):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import BadFile
-from ...files import is_litter, normal_name
+from ...files import is_litter, normal_name, reading
 
 LABEL_FILES = ("data_out.csv", "vectors.npy")
 VECTOR_FILE = "data_in.csv"
@@ -88,7 +88,5 @@ def why_no_runs(root: Path) -> BadFile:
 
 
 def _names(folder: Path) -> list[str]:
-    try:
+    with reading(folder):
         return sorted((it for it in os.listdir(folder) if not is_litter(it)), key=normal_name)
-    except OSError as error:
-        raise BadFile(folder, str(error.strerror)) from None

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import BadFile
+from ...files import reading
 
 # Spreadsheets write failed cells as #N/A or #DIV/0!, and those must not pass for comments.
 _COMMENT = re.compile(r"#(?!N/A|NV\b|[A-Z/0]+[!?]).*")
@@ -91,11 +92,9 @@ class Sheet:
 
 def read_sheet(path: Path, *, column_of: int | None = None) -> Sheet:
     """`column_of` says that so many lines of numbers are one column, whatever commas they hold."""
-    try:
+    with reading(path):
         # Only titles and names can be other than ASCII, so their encoding does not matter.
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise BadFile(path, str(error.strerror)) from None
     if "\0" in text:
         raise BadFile(path, "not UTF-8 text; save it as CSV in UTF-8")
     lines = _COMMENT.sub("", text).replace("−", "-").split("\n")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadFile
+from ...files import reading
 from .sheet import Sheet, read_sheet
 
 CONTROLS = ("vx", "vy", "vz", "omega_z")
@@ -103,10 +104,9 @@ def _from_sheet(sheet: Sheet, columns: list[int]) -> FrameTable:
 
 def _read_array(path: Path) -> np.ndarray:
     try:
-        # Mapped, so that a header which claims too much allocates nothing.
-        array = np.lib.format.open_memmap(path, mode="r")
-    except OSError as error:
-        raise BadFile(path, str(error.strerror)) from None
+        with reading(path):
+            # Mapped, so that a header which claims too much allocates nothing.
+            array = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, OverflowError, SyntaxError, TokenError):
         raise BadFile(path, "not a whole NumPy array of numbers") from None
     if array.dtype.names:

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple, Protocol
 import numpy as np
 
 from ....errors import BadFile
+from ....files import opened
 
 # Without this option FFmpeg patches over a damaged JPEG image and does not mark the frame.
 STRICT_JPEG = {"err_detect": "explode"}
@@ -87,8 +88,5 @@ class Cursor:
 
 @contextmanager
 def open_cursor(path: str) -> Iterator[Cursor]:
-    try:
-        with open(path, "rb") as file:
-            yield Cursor(path, file)
-    except OSError as error:
-        raise BadFile(path, str(error.strerror)) from None
+    with opened(path) as file:
+        yield Cursor(path, file)

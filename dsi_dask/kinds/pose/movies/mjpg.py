@@ -7,6 +7,7 @@ import av
 import numpy as np
 
 from ....errors import BadFile
+from ....files import text_lines
 from ....imaging.decode import decode_rgb
 from .base import STRICT_JPEG, Cursor, Header, Leg, open_cursor
 
@@ -26,18 +27,12 @@ class Index:
 
 
 def _spans(path: str, movie_bytes: int) -> list[list[int]]:
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise BadFile(path, f"{error.strerror}; an mjpg movie needs this index") from None
-    except UnicodeDecodeError:
-        raise BadFile(path, "not UTF-8 text; save it as UTF-8") from None
+    if not Path(path).exists():
+        raise BadFile(path, "missing; an mjpg movie needs this index")
     spans: list[list[int]] = []
-    for number, line in enumerate(lines, 1):
-        if not (words := line.split()):
-            continue
+    for number, line in text_lines(path):
         try:
-            start, end = map(int, words[2:4])
+            start, end = map(int, line.split()[2:4])
         except ValueError:
             form = "number, time, start byte and end byte, with spaces between"
             raise BadFile(path, f"line {number} is not {form}: {line[:60]!r}") from None
