@@ -37,6 +37,11 @@ def move_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return x * matrix[..., None, :, 0] + y * matrix[..., None, :, 1] + matrix[..., None, :, 2]
 
 
+def inverted(matrices: np.ndarray) -> np.ndarray:
+    """(N, 2, 3) maps that undo these."""
+    return np.array([cv2.invertAffineTransform(matrix) for matrix in matrices])
+
+
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """An (H, W, C) image at `size` (rows, columns); shrinking averages, so it does not alias."""
     shrinks = size[0] <= image.shape[0] and size[1] <= image.shape[1]

@@ -1,5 +1,6 @@
 """JPEG images end to end, with a text file that says where each one is."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -27,7 +28,7 @@ class Index:
 
 
 def _spans(path: str, movie_bytes: int) -> list[list[int]]:
-    if not Path(path).exists():
+    if not os.path.exists(path):
         raise BadFile(path, "missing; an mjpg movie needs this index")
     spans: list[list[int]] = []
     for number, line in text_lines(path):
