@@ -5,7 +5,8 @@ Fresh memory must be cleared by the system first, which adds a fifth to the cost
 
 import weakref
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from math import prod
 
 import numpy as np
@@ -13,8 +14,9 @@ from numpy.typing import DTypeLike
 
 _ALIGNMENT = 64  # what TensorFlow needs to take an array without a copy
 _SMALLEST_BYTES = 1 << 20
-_MOST_KEPT_BYTES = 512 << 20
+_KEPT_BYTES, _KEPT_BYTES_WHILE_READING = 64 << 20, 512 << 20
 _spare: deque[np.ndarray] = deque(maxlen=16)
+_readers: list[None] = []
 
 
 def recycled(shape: tuple[int, ...], dtype: DTypeLike = np.uint8) -> np.ndarray:
@@ -29,6 +31,17 @@ def recycled(shape: tuple[int, ...], dtype: DTypeLike = np.uint8) -> np.ndarray:
     return lent.view(dtype).reshape(shape)
 
 
+@contextmanager
+def keeping_more() -> Iterator[None]:
+    """For a reader, whose batches in flight vary in number. The memory is given back at the end."""
+    _readers.append(None)
+    try:
+        yield
+    finally:
+        _readers.pop()
+        _trim()
+
+
 # No lock, since `_keep` can run within `_take`: each step on the deque is atomic.
 def _take(size: int) -> np.ndarray:
     with suppress(IndexError):
@@ -41,6 +54,11 @@ def _take(size: int) -> np.ndarray:
 
 def _keep(memory: np.ndarray) -> None:
     _spare.append(memory)
+    _trim()
+
+
+def _trim() -> None:
+    most = _KEPT_BYTES_WHILE_READING if _readers else _KEPT_BYTES
     with suppress(IndexError):
-        while sum(map(len, _spare.copy())) > _MOST_KEPT_BYTES:
+        while sum(map(len, _spare.copy())) > most:
             _spare.popleft()

@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
 
+from .buffers import keeping_more
+
 Item = TypeVar("Item")
 Job = tuple[Callable[[], Item], int]
 """With the size of its result, in bytes."""
@@ -29,12 +31,13 @@ def _results(jobs: Iterator[Job[Item]], threads: int) -> Generator[Item, None, N
     pool = ThreadPoolExecutor(threads, "dsi-dask-reader")
     running: deque[Future[Item]] = deque()
     try:
-        for job, size in jobs:
-            running.append(pool.submit(job))
-            if len(running) > min(2 * threads, max(1, _MOST_BYTES_AHEAD // max(1, size))):
+        with keeping_more():
+            for job, size in jobs:
+                running.append(pool.submit(job))
+                if len(running) > min(2 * threads, max(1, _MOST_BYTES_AHEAD // max(1, size))):
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -60,8 +60,8 @@ class StoredShard:
             if not stream.fill(samples.reshape(-1).data):
                 raise Damage(f"{self.path}: cut off at offset {stream.offset}")
             if size:
-                places = [self], np.zeros(size, int), np.arange(done, done + size)
-                _check_places(*places, _checked_sums(*places, samples))
+                which = [self], np.zeros(size, int), np.arange(done, done + size)
+                _check_places(*which, _checked_sums(*which, samples))
             done += size
             yield samples
         if not stream.at_end():
@@ -77,8 +77,8 @@ def read_samples(shards: Sequence[StoredShard], owners: np.ndarray, rows: np.nda
     folder, template = shards[owners[0]].folder, shards[owners[0]].template
     arrays, step = template.room(len(rows)), max(1, folder.bytes_at_once // template.sample_bytes)
     # Overlapping windows ask for a frame many times. It is read and checked once.
-    distinct, places = _without_repeats(rows * len(shards) + owners)
-    owners, rows, copies = owners[distinct], rows[distinct], _copies(places, step)
+    distinct, picks = _without_repeats(rows * len(shards) + owners)
+    owners, rows, copies = owners[distinct], rows[distinct], _copies(picks, step)
     room = recycled((min(step, len(rows)), template.sample_bytes))
     sums = np.empty(len(rows), np.uint32)
     for its, by_file in ranges_in_turn(room, owners, rows, [*range(0, len(rows), step), len(rows)]):
@@ -98,13 +98,13 @@ def _without_repeats(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, distinct.searchsorted(firsts)
 
 
-def _copies(places: np.ndarray, step: int) -> dict[int, list[tuple[slice, int]]]:
-    """For the `step` places from each start: runs of them, and the positions that they go to."""
-    starts = np.flatnonzero((places[1:] != places[:-1] + 1) | (places[1:] % step == 0)) + 1
+def _copies(picks: np.ndarray, step: int) -> dict[int, list[tuple[slice, int]]]:
+    """By the start of each turn of `step` samples: its runs of samples, and where each goes."""
+    starts = np.flatnonzero((picks[1:] != picks[:-1] + 1) | (picks[1:] % step == 0)) + 1
     copies = defaultdict(list)
-    for target, end in pairwise([0, *starts.tolist(), len(places)]):
-        first = (place := int(places[target])) % step
-        copies[place - first].append((slice(first, first + end - target), target))
+    for target, end in pairwise([0, *starts.tolist(), len(picks)]):
+        turn, first = divmod(int(picks[target]), step)
+        copies[turn * step].append((slice(first, first + end - target), target))
     return copies
 
 

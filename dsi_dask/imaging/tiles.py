@@ -53,6 +53,7 @@ def warped_squares(
     channels, dtype = images[0].shape[2], images[0].dtype
     result = recycled((size, size, channels), dtype)
     room = recycled((parts.grid.prod(axis=1).max(), TILE, TILE, channels), dtype)
+    is_last = np.diff(parts.square, append=-1) != 0
     for at, tiles in enumerate(read_groups(images, square, numbers, edges)):
         its, (across, down) = slice(*edges[at : at + 2]), parts.grid[at].tolist()
         pixels = room[: down * across].reshape(down, TILE, across, TILE, channels)
@@ -60,7 +61,7 @@ def warped_squares(
         source = _crop(pixels.reshape(down * TILE, across * TILE, channels), parts.source[at])
         target = _crop(result, parts.target[at])
         warp(source, parts.matrix[at], target.shape[:2], outside="edge", out=target)
-        if parts.target[at, 1].tolist() == [size, size]:
+        if is_last[at]:
             yield result
 
 
@@ -74,8 +75,7 @@ def _lay_out(corners: np.ndarray, sides: np.ndarray, matrices: np.ndarray, size:
     square = np.repeat(np.arange(len(sides)), list(map(len, targets)))
     target, matrix = np.concatenate(targets), matrices[square]
 
-    outline = target[:, [(0, 0), (0, 1), (1, 0), (1, 1)], (0, 1)] - 0.5
-    shown = move_points(outline, inverted(matrix))
+    shown = move_points(_four_corners(target) - 0.5, inverted(matrix))
     # Wider by a pixel for rounding, and at the far end by one for interpolation.
     source = np.stack([shown.min(axis=1) - 1, shown.max(axis=1) + 3], axis=1)
     source = np.clip(source, 0, sides[square, None, None]).astype(int)
@@ -87,8 +87,12 @@ def _lay_out(corners: np.ndarray, sides: np.ndarray, matrices: np.ndarray, size:
     return _Parts(square, target, first_tile, -(-source[:, 1] // TILE), source, matrix)
 
 
+def _four_corners(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, [(0, 0), (0, 1), (1, 0), (1, 1)], (0, 1)]
+
+
 def _boxes(size: int, count: int) -> list[tuple[tuple[int, int], ...]]:
-    """A result cut into `count` × `count`, ending with the bottom right."""
+    """A result cut into `count` × `count`."""
     cuts = pairwise(size * it // count for it in range(count + 1))
     return [((x0, y0), (x1, y1)) for (y0, y1), (x0, x1) in product(cuts, repeat=2)]
 

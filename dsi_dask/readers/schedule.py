@@ -37,8 +37,8 @@ class Schedule:
             raise UsageError(
                 f"shuffle_block must be a whole number above 0, not {self.shuffle_block!r}"
             )
-        if self.shuffle_block > 1 and not self.shuffle:
-            raise UsageError("shuffle_block needs shuffle=True")
+        if self.shuffle_block > 1 and not (self.shuffle and self.size):
+            raise UsageError("shuffle_block needs shuffle=True, and is not for planned batches")
         if not 0 <= self.rank < self.world_size:
             raise UsageError(f"rank {self.rank} is not within a world_size of {self.world_size}")
         if self.first_epoch < 0:
@@ -99,7 +99,7 @@ class Schedule:
         if not self.shuffle:
             return np.arange(size)
         # Blocks start elsewhere in each pass, so that no two samples always come together.
-        block = min(self.shuffle_block, size + 1)
+        block = min(int(self.shuffle_block), size + 1)
         early = int(draws.below(block))
         blocks = draws.permutation(-(-(early + size) // block))
         order = (blocks[:, None] * block + np.arange(block)).ravel() - early

@@ -79,8 +79,8 @@ class Split:
     `batches`, `to_tf` and `to_torch` take these keywords, and the kind's own reader options:
 
     shuffle: A new order for each pass. Samples are never torn.
-    shuffle_block: Keep so many neighbouring samples, or planned batches, together in that order.
-        They are read in one request, and frames that their windows share are read once.
+    shuffle_block: Keep so many neighbouring samples together in that order. Within a batch from
+        shards, they share a request, and windows share their frames.
     seed: Of the order and of read-time augmentation. None is a fresh one on each call, or 0 when
         several ranks must agree.
     repeat: True for no end, or a number of passes. Batches run on from one pass to the next.

@@ -35,7 +35,7 @@ class Folder(ABC):
 
     readers: ClassVar[int] = 1
     """Threads that should read at a time, however few the cores, to hide the wait for answers."""
-    bytes_at_once: ClassVar[int] = 64 << 20
+    bytes_at_once: ClassVar[int] = 16 << 20
     """How much of a large read to ask for at a time."""
 
     def __str__(self) -> str:

@@ -63,8 +63,9 @@ class Layout:
         return numbers - shifts[edges.searchsorted(numbers, "right")]
 
     def values(self, frames: np.ndarray) -> np.ndarray:
-        """The chunks within rows of `frame_bytes` bytes, without a copy."""
-        return frames[:, :-TRAILER].view(self.dtype).reshape(len(frames), *self.chunks)
+        """A view of the chunks within rows of `frame_bytes` bytes."""
+        values = frames[:, :-TRAILER].view(self.dtype)
+        return values.reshape((len(frames), *self.chunks), copy=False)
 
     def index(self) -> np.ndarray:
         entries = np.empty((self.chunk_count, 2), "<u8")

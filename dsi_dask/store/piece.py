@@ -141,18 +141,30 @@ def _read_stored(
     edges: Sequence[int],
 ) -> Iterator[np.ndarray]:
     folder, layout = pieces[0].folder, pieces[0].layout
-    frames = recycled((max(stop - start for start, stop in pairwise(edges)), layout.frame_bytes))
+    turns = _in_turns(edges, folder.bytes_at_once // layout.frame_bytes)
+    frames = recycled((max(its[-1] - its[0] for its in turns), layout.frame_bytes))
     chunks = layout.values(frames)
     seals = np.array([piece.layout.seal for piece in pieces])[owners] + numbers
-    for turn, by_file in ranges_in_turn(frames, owners, places, edges):
+    requests = ranges_in_turn(frames, owners, places, [0, *(its[-1] for its in turns)])
+    for its_edges, (turn, by_file) in zip(turns, requests, strict=True):
         try:
             folder.read_ranges((pieces[it].key, ranges) for it, ranges in by_file.items())
         except Truncated as error:
             unit = next(piece.unit for piece in pieces if piece.key == error.key)
             raise StoreDamage(unit, str(error)) from None
-        count = turn.stop - turn.start
-        if len(wrong := damaged(frames[:count], seals[turn])):
+        if len(wrong := damaged(frames[: turn.stop - turn.start], seals[turn])):
             at = turn.start + wrong[0]
             piece, offset = pieces[owners[at]], places[at] * layout.frame_bytes
             raise StoreDamage(piece.unit, f"{folder.path(piece.key)}: damaged at offset {offset}")
-        yield chunks[:count]
+        for start, stop in pairwise(its_edges):
+            yield chunks[start - turn.start : stop - turn.start]
+
+
+def _in_turns(edges: Sequence[int], most: int) -> list[list[int]]:
+    """The edges of groups that are read together: one group, or up to `most` chunks."""
+    turns = [[*edges[:2]]]
+    for start, stop in pairwise(edges[1:]):
+        if stop - turns[-1][0] > most:
+            turns.append([start])
+        turns[-1].append(stop)
+    return turns

@@ -1,8 +1,11 @@
+from itertools import repeat
+
 import numpy as np
 import pytest
 
 from dsi_dask import buffers
 from dsi_dask.buffers import recycled
+from dsi_dask.prefetch import Prefetched
 
 
 @pytest.fixture(autouse=True)
@@ -22,8 +25,13 @@ def test_memory_comes_back_only_when_its_last_view_is_gone():
     assert recycled((3 << 20,)).ctypes.data == address
 
 
-def test_little_is_kept(monkeypatch):
-    monkeypatch.setattr(buffers, "_MOST_KEPT_BYTES", 5 << 20)
-    held = [recycled((2 << 20,)) for _ in range(9)]
-    held.clear()
-    assert len(buffers._spare) == 2
+def test_little_is_kept_and_less_once_reading_ends(monkeypatch):
+    monkeypatch.setattr(buffers, "_readers", [])
+    monkeypatch.setattr(buffers, "_KEPT_BYTES", 3 << 20)
+    monkeypatch.setattr(buffers, "_KEPT_BYTES_WHILE_READING", 7 << 20)
+    with Prefetched(repeat((int, 1)), 1) as reader:
+        next(reader)
+        held = [recycled((2 << 20,)) for _ in range(9)]
+        held.clear()
+        assert len(buffers._spare) == 3
+    assert len(buffers._spare) == 1

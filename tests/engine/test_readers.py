@@ -99,9 +99,9 @@ def test_shuffling_in_blocks_is_alike_for_every_reader(train, in_order):
     options = {"shuffle": True, "shuffle_block": 8, "seed": 3}
     found = flat(train.batches(50, **options))
     assert sorted(found) == sorted(in_order) != found == flat(train.to_tf(50, **options))
-    for wrong in {"shuffle": False}, {"shuffle_block": 0}, {"shuffle_block": 1.5}:
+    for wrong in {"shuffle": False}, {"shuffle_block": 0}, {"shuffle_block": 1.5}, {"size": None}:
         with pytest.raises(DsiError, match="shuffle_block"):
-            train.batches(50, **options | wrong)
+            train.batches(**{"size": 50} | options | wrong)
 
 
 def test_a_large_batch_is_read_and_checked_piece_by_piece(stereo, in_order, monkeypatch):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +14,6 @@ from ...store.piece import read_groups
 if TYPE_CHECKING:
     import xarray as xr
 
-_FACES_AT_ONCE = 5  # spreads the cost of a read, and stays in the processor's cache
 _FACES_IN_TASK = 1024
 
 
@@ -70,12 +68,8 @@ class Faces:
         owners = np.repeat(np.arange(len(faces)), counts)
         numbers = np.repeat(first - edges[:-1], counts) + np.arange(edges[-1])
         pieces = [self._pixels[unit] for unit in self._unit[faces].tolist()]
-        starts = [*range(0, len(faces), _FACES_AT_ONCE), len(faces)]
-        groups = read_groups(pieces, owners, numbers, edges[starts].tolist())
-        for (start, stop), chunks in zip(pairwise(starts), groups, strict=True):
-            for at in range(start, stop):
-                pixels = chunks[edges[at] - edges[start] :][: counts[at]].reshape(-1, 3)
-                yield pixels[skipped[at] :][: lengths[at]].reshape(-1, width[at], 3)
+        for at, chunks in enumerate(read_groups(pieces, owners, numbers, edges.tolist())):
+            yield chunks.reshape(-1, 3)[skipped[at] :][: lengths[at]].reshape(-1, width[at], 3)
 
     def blocks(self, faces: range) -> list[np.ndarray]:
         """These faces as tasks, in stored order, so that each task reads few units."""
