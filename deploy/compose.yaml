@@ -15,7 +15,10 @@ x-member: &member
     AWS_SECRET_ACCESS_KEY:
     AWS_SESSION_TOKEN:
     AWS_REGION:
+    AWS_DEFAULT_REGION:
     AWS_ENDPOINT_URL:
+    AWS_ENDPOINT_URL_S3:
+    AWS_SKIP_SIGNATURE:
   volumes:
     - &certificates
       type: bind

@@ -9,6 +9,8 @@ distributed:
       scheduler: {cert: "/run/tls/cert.pem", key: "/run/tls/key.pem"}
       worker: {cert: "/run/tls/cert.pem", key: "/run/tls/key.pem"}
   scheduler:
+    # A frozen worker holds up a job until the scheduler gives up on it.
+    worker-ttl: 60s
     http:
       # Dask's own, without the proxy to workers' dashboards.
       routes:

@@ -22,6 +22,9 @@ class ClusterOptions(Settings):
     def _check(self) -> None:
         if self.workers and self.scheduler:
             raise ValueError("workers starts a local cluster, so it cannot go with scheduler")
+        report = self.performance_report
+        if report and (report.is_dir() or report.parts[0].endswith(":")):
+            raise ValueError("performance_report must name a file on a disk, not a folder or URL")
 
 
 class BuildOptions(Settings):

@@ -42,8 +42,8 @@ class Runner:
         size = min(most, max(1, len(items) // (2 * self.width)))
         return [items[start : start + size] for start in range(0, len(items), size)]
 
-    def require(self, what: str, folder: "Folder", key: str) -> None:
-        """Stop unless every worker sees this file as we do. Threads always do."""
+    def require(self, what: str, folder: "Folder", key: str, *, no_copy: bool = False) -> None:
+        """Stop unless every worker sees this file, or a copy if that will do. Threads do."""
 
     def require_sources(self, paths: Sequence[str]) -> None:
         """Stop unless every worker sees these source files."""

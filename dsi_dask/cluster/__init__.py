@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import __version__
+from ..cached import cached_property
 from ..errors import DsiError
 from ..options import ClusterOptions
 from ..progress import Progress
@@ -69,8 +70,8 @@ class Cluster(Runner):
     def width(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def require(self, what: str, folder: Folder, key: str) -> None:
-        self._require(what, lambda: checks.SeesFile.as_we_do(what, folder, key))
+    def require(self, what: str, folder: Folder, key: str, *, no_copy: bool = False) -> None:
+        self._require(what, lambda: checks.SeesFile.as_we_do(what, folder, key, no_copy))
 
     def require_sources(self, paths: Sequence[str]) -> None:
         self._require("the inputs", lambda: checks.SeesSources.some_of(paths))

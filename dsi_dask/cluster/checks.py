@@ -12,7 +12,7 @@ from .. import __version__
 from ..documents import checksum
 from ..errors import BadInput, DsiError, Problem
 from ..progress import Progress
-from ..storage import Folder
+from ..storage import Folder, LocalFolder
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -48,19 +48,20 @@ class SeesFile:
     what: str
     folder: Folder
     key: str
+    no_copy: bool
     content: str | None
 
     @classmethod
-    def as_we_do(cls, what: str, folder: Folder, key: str) -> Self:
-        return cls(what, folder, key, _content(folder, key))
+    def as_we_do(cls, what: str, folder: Folder, key: str, no_copy: bool) -> Self:
+        return cls(what, folder, key, no_copy, _content(folder, key, no_copy))
 
     @property
     def lasting(self) -> bool:
-        return not self.folder.scratch
+        return not (self.folder.scratch or self.no_copy)
 
     def __call__(self) -> str | None:
         try:
-            if _content(self.folder, self.key) != self.content:
+            if _content(self.folder, self.key, self.no_copy) != self.content:
                 return f"does not see {self.what} {self.folder}; {_SHARE_IT}"
             if self.folder.scratch:
                 self.folder.write(f"{self.folder.scratch}/{uuid.uuid4().hex}", b"")
@@ -70,9 +71,13 @@ class SeesFile:
         return None
 
 
-def _content(folder: Folder, key: str) -> str | None:
-    data = folder.read(key)
-    return None if data is None else checksum(data)
+def _content(folder: Folder, key: str, no_copy: bool) -> str | None:
+    if (data := folder.read(key)) is None:
+        return None
+    if no_copy and isinstance(folder, LocalFolder):
+        # No copy keeps the time of the last change. Not every protocol has its nanoseconds.
+        data += b"%d" % (os.stat(folder.path(key)).st_ctime_ns // 1_000_000)
+    return checksum(data)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def verify_dataset(folder: Folder, manifest: Entry, run: Runner) -> list[str]:
     shards = [
         StoredShard(folder, of, it) for of, entry in sets_of(manifest) for it in entry["shards"]
     ]
-    run.require("the dataset", folder, MANIFEST)
+    run.require("the dataset", folder, MANIFEST, no_copy=True)
     faults, splits = [], defaultdict(set)
     for shard, finding in zip(shards, run.map("verify", _check_shard, shards), strict=True):
         faults += finding.faults

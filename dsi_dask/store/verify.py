@@ -22,7 +22,7 @@ def damaged_units(store: Store, keys: Iterable[str], run: Runner) -> list[StoreD
         if key in store.receipts
         for name in store.receipts[key].layouts
     ]
-    run.require("the store", store.folder, catalogue.ROOT)
+    run.require("the store", store.folder, catalogue.ROOT, no_copy=True)
     found = run.map("verify", _check_pieces, run.groups(pieces, most=16))
     return [damage for group in found for damage in group]
 

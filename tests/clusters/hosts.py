@@ -53,7 +53,18 @@ def hiding(folder, read_only=False):
     """Starts a command that has an empty disk of its own at this folder, or cannot write it."""
     need_namespaces()
     folder.mkdir(exist_ok=True)
-    mount = 'mount --bind -o ro "$0" "$0"' if read_only else 'mount -t tmpfs own "$0"'
+    return _after(
+        'mount --bind -o ro "$0" "$0"' if read_only else 'mount -t tmpfs own "$0"', folder
+    )
+
+
+def with_a_copy(folder):
+    """Starts a command that finds a copy of this folder in its place."""
+    need_namespaces()
+    return _after('cp -a "$0" "$0.copy" && mount --bind "$0.copy" "$0"', folder)
+
+
+def _after(mount, folder):
     return [program("unshare"), "--mount", "sh", "-c", f'{mount} && exec "$@"', folder]
 
 

@@ -1,6 +1,7 @@
 """Builds on a scheduler that we did not start, with workers in processes of their own."""
 
 import json
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,7 @@ from dsi_dask.errors import DsiError, UsageError
 from tests.kinds import KINDS
 from tests.support import contents
 
-from .hosts import Processes, hiding
+from .hosts import Processes, hiding, with_a_copy
 from .programs import free_ports, until
 
 
@@ -179,6 +180,25 @@ def test_a_worker_that_lacks_a_disk_is_named(reference, remote, processes, tmp_p
         with pytest.raises(DsiError, match=rf"^worker odd \(tcp://[^)]*\): {lack}[^\n]*$"):
             dsi_dask.build(recipe, out, store, client=remote.client, quiet=True)
         assert not list(tmp_path.rglob("*.tfrecords"))
+
+
+def test_verify_does_not_take_a_workers_copy_for_ours(reference, remote, processes, tmp_path):
+    local, cluster = reference(), {"client": remote.client, "quiet": True}
+    out, store = (shutil.copytree(it, tmp_path / "d" / it.name) for it in (local.out, local.store))
+    processes.worker("odd", within=with_a_copy(tmp_path / "d"))
+    remote.wait_for("odd")
+    for path in out, store:
+        with pytest.raises(DsiError, match=f"worker odd .*does not see the .* {path}"):
+            dsi_dask.verify(path, **cluster)
+    with pytest.raises(DsiError, match=r"worker odd .*does not see the store"):
+        dsi_dask.ingest(dsi_dask.Stereo(), store, repair=True, **cluster)
+    dsi_dask.verify(local.out, **cluster)
+
+
+def test_a_report_needs_a_file_on_a_disk(reference, tmp_path):
+    for place in tmp_path, "s3://bucket/report.html":
+        with pytest.raises(UsageError, match="not a folder or URL"):
+            dsi_dask.verify(reference().out, performance_report=place)
 
 
 def test_a_worker_without_credentials_is_named(reference, remote, processes, url):
