@@ -103,6 +103,14 @@ class Bucket:
         except (BaseError, BotoCoreError, ClientError, OSError, ValueError) as error:
             _connection.cache_clear()  # the next call sees credentials that were mended meanwhile
             raise DsiError(f"{self.root}: {_explain(error)}") from None
+        except BaseException as error:
+            # obstore panics on text that HTTP cannot carry, and Dask would wait for such a task.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise DsiError(
+                f"{self.root}: cannot form a request; look for stray characters in the bucket's "
+                "name, the endpoint, the region and the keys"
+            ) from None
 
 
 def _get_range(store: Any, wanted: tuple[str, int, int]) -> Any:
@@ -122,7 +130,7 @@ def _code(error: Exception) -> str | None:
 
 def _explain(error: Exception) -> str:
     """Servers quote keys and signatures in their answers, so only the status and code are kept."""
-    text = re.sub(r"(?<=://)\S*@", "", str(error).partition("\n")[0])
+    text = re.sub(r"(\w+://)?\S*@", r"\1", str(error).partition("\n")[0])
     if status := re.search(r"status code: (\d+[\w ]*)", text):
         code = _code(error) or ("AccessDenied" if status[1].startswith("403") else "")
         advice = f"; {_ADVICE[code]}" if code in _ADVICE else ""

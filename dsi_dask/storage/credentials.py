@@ -31,7 +31,7 @@ def _s3(name: str) -> S3Store:
     options = _PATIENCE | {"allow_http": place.endpoint_url.startswith("http://")}
     if authorities := session.get_config_variable("ca_bundle"):
         options["root_certificate"] = Path(authorities).expanduser().read_bytes()
-    config: Any = {"endpoint": place.endpoint_url, "region": place.region_name}
+    config: Any = {"endpoint": place.endpoint_url.strip(), "region": place.region_name}
     config["disable_bulk_delete"] = True  # deletes go one to a request, which every server takes
     if os.environ.get("AWS_SKIP_SIGNATURE", "").lower() in ("true", "1"):
         return S3Store(name, config=config, client_options=options)
@@ -43,10 +43,10 @@ def _s3(name: str) -> S3Store:
 
     def current() -> Any:
         keys = credentials.get_frozen_credentials()
-        return {
-            "access_key_id": keys.access_key,
-            "secret_access_key": keys.secret_key,
-            "token": keys.token,
+        return {  # a secret that was made with `echo` ends in a newline
+            "access_key_id": keys.access_key.strip(),
+            "secret_access_key": keys.secret_key.strip(),
+            "token": keys.token and keys.token.strip(),
             "expires_at": datetime.now(UTC) + _KEYS_LAST,
         }
 

@@ -120,7 +120,8 @@ class ObjectFolder(Folder):
         return {key: size for key, size in zip(names, sizes, strict=True) if size is not None}
 
     def is_empty(self) -> bool:
-        return all(key.startswith(".") for key in self.sizes(most=1000))
+        # Hidden keys are listed first, so one page can say no, but not yes.
+        return all(key.startswith(".") for most in (1000, None) for key in self.sizes(most=most))
 
     def delete(self, keys: Iterable[str]) -> None:
         call(self._bucket.delete, [self._name(key) for key in keys])

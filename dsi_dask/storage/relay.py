@@ -1,4 +1,4 @@
-"""Makes a forked process's requests from a fresh one.
+"""Makes requests where that is safe: off the main thread, and a forked process's in a fresh one.
 
 obstore's threads do not survive a fork: a child that uses it hangs, and can crash its parent.
 PyTorch's DataLoader forks, and its workers may not use `multiprocessing` themselves.
@@ -36,11 +36,26 @@ def is_forked() -> bool:
 def call(function: Callable[..., Result], *arguments: Any) -> Result:
     """`function(*arguments)`, in this process if that is safe."""
     if not is_forked():
-        return function(*arguments)
+        on_main = threading.current_thread() is threading.main_thread()
+        return _interruptible(function, arguments) if on_main else function(*arguments)
     with _starting.setdefault(pid := os.getpid(), threading.Lock()):
         if pid not in _relays:
             _relays[pid] = _Relay()
     return _relays[pid].submit(function, arguments).result()
+
+
+def _interruptible(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+    """Within obstore, the main thread would not see Ctrl-C until a silent server timed out."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function(*arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="dsi-dask-call", daemon=True).start()
+    return outcome.result()
 
 
 class _Relay:
@@ -99,7 +114,7 @@ def serve() -> None:
     def answer(number: int, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         try:
             outcome: tuple[Any, Any] = function(*arguments), None
-        except BaseException as error:  # Rust's panics are no Exception, and do not pickle
+        except BaseException as error:  # which may not pickle
             outcome = None, error if isinstance(error, DsiError) else RuntimeError(repr(error))
         with sending:
             _send(sys.stdout.buffer, (number, *outcome))

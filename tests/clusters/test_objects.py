@@ -4,8 +4,12 @@ import asyncio
 import multiprocessing
 import os
 import pickle
+import signal
+import socket
+import subprocess
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -58,6 +62,14 @@ def test_a_whole_bucket_is_a_folder(s3, url):
 def test_a_folder_made_in_a_console_is_empty(s3, url):
     s3.put(f"{url}/", b"")
     assert open_folder(url).is_empty()
+
+
+def test_a_page_of_hidden_objects_does_not_hide_the_others(s3, url):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda it: s3.put(f"{url}/.git/{it}", b""), range(1001)))
+    assert open_folder(url).is_empty()
+    s3.put(f"{url}/zarr.json", b"{}")
+    assert not open_folder(url).is_empty()
 
 
 def test_ranges_in_any_order_and_overlap(s3, url):
@@ -257,11 +269,33 @@ def failure_of(url):
         ({"AWS_SECRET_ACCESS_KEY": ""}, "AWS_SECRET_ACCESS_KEY"),
         ({"AWS_PROFILE": "typo"}, "(typo) could not be found"),
         ({"AWS_ENDPOINT_URL": "127.0.0.1"}, "Invalid endpoint"),
+        ({"AWS_ENDPOINT_URL": "user:hunter2@127.0.0.1:1"}, "Invalid endpoint"),
+        ({"AWS_ACCESS_KEY_ID": "hunter2\nand more"}, "stray characters"),
     ],
 )
 def test_wrong_settings_are_named(url, changed, said):
     os.environ |= changed
     assert said in failure_of(url)
+
+
+def test_blanks_around_keys_and_endpoint_do_not_count(s3, url):
+    s3.put(f"{url}/file", b"abc")
+    os.environ |= {"AWS_ACCESS_KEY_ID": f"{KEY}\n", "AWS_SECRET_ACCESS_KEY": f"{SECRET}\n"}
+    os.environ["AWS_ENDPOINT_URL"] += " "
+    assert open_folder(url).read("file") == b"abc"
+
+
+def test_a_silent_server_does_not_hold_up_ctrl_c(url):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        command = subprocess.Popen([sys.executable, "-m", "dsi_dask", "info", url])
+        try:
+            with silent.accept()[0]:
+                command.send_signal(signal.SIGINT)
+                assert command.wait(60) == 130
+        finally:
+            command.kill()
 
 
 def test_a_missing_bucket_is_not_taken_for_a_missing_file(s3):
