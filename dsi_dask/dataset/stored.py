@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count, pairwise
 
 import numpy as np
 
 from ..buffers import recycled
+from ..cached import cached_property
 from ..errors import Damage
 from ..kind import Arrays, SampleSet, Table
 from ..storage import Folder

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from .. import table
 from ..buffers import recycled
+from ..cached import cached_property
 from ..dataset.stored import StoredShard, read_samples
 from ..errors import UsageError
 from ..kind import Arrays, Plan, SampleSet, Table

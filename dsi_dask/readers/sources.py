@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
+from ..cached import cached_property
 from ..dataset.manifest import Entry, read_table
 from ..dataset.stored import StoredShard
 from ..draws import Draws

@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from .. import documents
+from ..cached import cached_property
 from ..errors import BadFile, Damage, DsiError, Problem, StoreDamage, UsageError
 from ..storage import Folder
 from . import metadata, sources

@@ -7,11 +7,11 @@ Zarr's fill value, such as empty sky, are left out. Zarr's index ends the file.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 
 import numpy as np
 
+from ..cached import cached_property
 from ..crc import all_whole, crc_rows
 
 TRAILER = 8

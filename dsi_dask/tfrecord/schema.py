@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
+
+from ..cached import cached_property
 
 Arrays = dict[str, np.ndarray]
 """Fields by name, with samples along the first axis."""

@@ -1,6 +1,8 @@
+import os
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
@@ -235,6 +237,32 @@ def test_errors_reach_the_caller_and_closing_is_always_safe(stereo):
     assert not readers()
     with pytest.raises(TypeError, match="mirorr"):
         train.batches(4, mirorr=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_workers_may_be_forked_while_a_thread_reads(originals, monkeypatch):
+    from torch.utils.data import DataLoader
+
+    original = originals("stereo")
+    split = dsi_dask.open_dataset(original.out)["train"]
+    expected, read = identify(split.batches()), LocalFolder.read
+    inside, forked, parent = threading.Event(), threading.Event(), os.getpid()
+
+    def slowly(folder, key):
+        if os.getpid() == parent:
+            inside.set()
+            forked.wait(60)
+        return read(folder, key)
+
+    split = dsi_dask.open_dataset(original.out)["train"]
+    loader = DataLoader(split.to_torch("planned"), None, num_workers=1, timeout=30)
+    monkeypatch.setattr(LocalFolder, "read", slowly)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(split.read, 0)
+        assert inside.wait(60)
+        batches = iter(loader)
+        forked.set()
+        assert identify(batches) == expected
 
 
 def test_numpy_readers_need_no_framework(originals):

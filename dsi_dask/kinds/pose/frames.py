@@ -7,11 +7,11 @@ the store grew.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import count
 
 import numpy as np
 
+from ...cached import cached_property
 from ...errors import BadFile
 from ...kind import Store, Unit, UnitWriter
 from . import movies

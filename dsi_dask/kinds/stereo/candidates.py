@@ -1,5 +1,6 @@
 """A scene's candidates, in the order that gives each one its rank."""
 
+import os
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -82,6 +83,10 @@ class _Cache:
     """The scenes that this process used last. It is disposable: a miss costs milliseconds."""
 
     def __init__(self) -> None:
+        self._empty()
+        os.register_at_fork(after_in_child=self._empty)  # another thread may hold the lock
+
+    def _empty(self) -> None:
         self._held: OrderedDict[tuple[str, str], Candidates] = OrderedDict()
         self._bytes, self._lock = 0, threading.Lock()
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from ...cached import cached_property
 from ...kind import Piece, Store
 from ...store.piece import read_chunks
 from . import layout

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from ...cached import cached_property
 from ...documents import fingerprint
 from ...errors import DsiError
 from ...kind import Runner, Store
