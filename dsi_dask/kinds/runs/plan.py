@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...buffers import recycled
 from ...errors import Problem
 from ...kind import Arrays, Field, Plan, Runner, SampleSet, Section, Store, Table
 from ...table import take
@@ -14,7 +15,7 @@ from .normalise import scaling
 from .recipe import Runs
 from .sequences import span
 from .sides import MASK, Side
-from .stored import StoredRun, stored_runs
+from .stored import StoredRun, copy_images, stored_runs
 from .tables import CONTROLS
 
 SPLITS = ("train", "val")
@@ -90,24 +91,30 @@ class RunsPlan(Plan):
         return self.sides[of.split].window_table()
 
     def render(self, of: SampleSet, rows: Table) -> Arrays:
-        runs, run = self.sides[of.split].runs, rows["run"].codes
-        if of.window:
-            if len(run) and run.min() == run.max():  # the usual case, which then needs no copy
-                return self._read(runs[run[0]], rows["frame"])
-            frames, real = rows["frame"], np.ones(len(run), bool)
-        else:
+        runs, run, frames = self.sides[of.split].runs, rows["run"].codes, rows["frame"]
+        real = np.ones(len(run), bool)
+        if not of.window:
             steps = np.arange(self.recipe.seq_len)
-            frames = rows["frame"][:, None] + steps * self.recipe.stride
-            run, real = run[:, None], steps < rows["steps"][:, None]
-        arrays = {it.name: np.zeros((*real.shape, *it.shape), it.dtype) for it in self._fields}
-        for number in np.unique(run).tolist():
-            if (its := real & (run == number)).any():
-                for name, values in self._read(runs[number], frames[its]).items():
-                    arrays[name][its] = values
+            run, frames = np.broadcast_arrays(
+                run[:, None], frames[:, None] + steps * self.recipe.stride
+            )
+            real = steps < rows["steps"][:, None]
+        elif len(run) and run.min() == run.max():  # as in most of a build, which then needs no copy
+            return {"input_image": runs[run[0]].images(frames)} | self._rows(runs[run[0]], frames)
+        arrays = {it.name: recycled((*real.shape, *it.shape), it.dtype) for it in self._fields}
+        for values in arrays.values():
+            values[~real] = 0
+        if real.any():
+            images = arrays["input_image"].reshape(-1, *self._fields[0].shape)
+            copy_images(runs, run[real], frames[real], images, np.flatnonzero(real))
+        for number in set(run[real].tolist()):
+            its = real & (run == number)
+            for name, values in self._rows(runs[number], frames[its]).items():
+                arrays[name][its] = values
         return arrays | ({MASK: real} if self.recipe.mode == "lanes" and not of.window else {})
 
-    def _read(self, run: StoredRun, frames: np.ndarray) -> Arrays:
-        arrays = {"input_image": run.images(frames), "label": self.scaling(run.labels.take(frames))}
+    def _rows(self, run: StoredRun, frames: np.ndarray) -> Arrays:
+        arrays = {"label": self.scaling(run.labels.take(frames))}
         return arrays | ({"input_vector": run.vectors.take(frames)} if run.vectors else {})
 
     def sections(self, store: Store, run: Runner) -> Sequence[Section]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from ...kind import Piece, Store
-from ...store.piece import read_chunks
+from ...store.piece import read_chunks, read_groups
 from .units import ARRAY, UNIT_FRAMES, frame_keys, table_key
+
+_COPY_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,18 @@ class StoredRun:
 
     def raw_labels(self) -> np.ndarray:
         return self.labels[: self.length].astype(np.float64)
+
+
+def copy_images(
+    runs: Sequence[StoredRun], run: np.ndarray, frames: np.ndarray, out: np.ndarray, at: np.ndarray
+) -> None:
+    """Frame `frames[i]` of `runs[run[i]]` to `out[at[i]]`, a few at a time."""
+    used, owners = np.unique(frames // UNIT_FRAMES * len(runs) + run, return_inverse=True)
+    blocks = [runs[it % len(runs)].blocks[it // len(runs)] for it in used.tolist()]
+    edges = [*range(0, len(frames), max(1, _COPY_BYTES // out[0].nbytes)), len(frames)]
+    groups = read_groups(blocks, owners, frames % UNIT_FRAMES, edges)
+    for (start, stop), chunks in zip(pairwise(edges), groups, strict=True):
+        out[at[start:stop]] = chunks[:, 0]
 
 
 def stored_runs(store: Store) -> list[StoredRun]:
