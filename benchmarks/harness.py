@@ -52,6 +52,12 @@ def median_seconds(function, repeats=3):
     return statistics.median(times)
 
 
+def medians_in_turn(measure, subjects, rounds=5):
+    """The median measure of each subject. They take turns, so that noise falls on all alike."""
+    found = [{name: measure(it) for name, it in subjects.items()} for _ in range(rounds)]
+    return {name: statistics.median(it[name] for it in found) for name in subjects}
+
+
 def write_plainly(folder, size):
     """The disk's limit: seconds to write as many bytes from memory, on every core."""
     block, cores = os.urandom(2 << 20), os.cpu_count()

@@ -5,7 +5,6 @@ python -m benchmarks.runs FOLDER
 
 import os
 import random
-import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +19,7 @@ import dsi_dask
 from dsi_dask.buffers import recycled
 from dsi_dask.prefetch import Prefetched
 
-from .harness import DSI_DASK, median_run, print_table, remove, run
+from .harness import DSI_DASK, median_run, medians_in_turn, print_table, remove, run
 
 HEIGHT, WIDTH = 144, 256
 RUN_FRAMES = 500
@@ -95,20 +94,14 @@ def _windows_in_memory(root):
     return windows.shuffle(100).batch(BATCH).prefetch(2)
 
 
-def _window_rates(readers, rounds=5):
-    """Median windows a second. The readers take turns, so that noise falls on all alike."""
-    rates = {name: [] for name in readers}
-    for _ in range(rounds):
-        for name, reader in readers.items():
-            batches = iter(reader())
-            for _ in range(10):  # past start-up and any batches read ahead
-                next(batches)
-            start = time.perf_counter()
-            for _ in range(TIMED_BATCHES):
-                next(batches)
-            rates[name].append(TIMED_BATCHES * BATCH / (time.perf_counter() - start))
-            del batches
-    return {name: statistics.median(its) for name, its in rates.items()}
+def _windows_a_second(reader):
+    batches = iter(reader())
+    for _ in range(10):  # past start-up and any batches read ahead
+        next(batches)
+    start = time.perf_counter()
+    for _ in range(TIMED_BATCHES):
+        next(batches)
+    return TIMED_BATCHES * BATCH / (time.perf_counter() - start)
 
 
 def _frames_met(batches):
@@ -171,7 +164,7 @@ def compare(folder: Path) -> None:
         readers[f"to_tf, shuffle_block={block}"] = partial(
             train.to_tf, BATCH, label="label", **options
         )
-    rates = _window_rates(readers | {"limit: bare reads": _bare_windows(out)})
+    rates = medians_in_turn(_windows_a_second, readers | {"limit: bare reads": _bare_windows(out)})
     mixing = {name: _frames_met(reader()) for name, reader in readers.items()}
     baseline = rates["tf.data windows in memory"]
     print_table(

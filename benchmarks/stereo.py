@@ -15,7 +15,15 @@ from pathlib import Path
 
 import dsi_dask
 
-from .harness import DSI_DASK, median_seconds, print_table, remove, run, write_plainly
+from .harness import (
+    DSI_DASK,
+    median_seconds,
+    medians_in_turn,
+    print_table,
+    remove,
+    run,
+    write_plainly,
+)
 
 TOOLS = Path(os.environ.get("DSI_DASK_TOOLS", Path(__file__).parents[2] / "shared" / "tools"))
 ROUNDS = 3
@@ -97,10 +105,10 @@ def compare_readers(out, store):
         "`stream`, planned batches": lambda: islice(streamed.batches(), count),
         "`stream`, 120 shuffled": lambda: islice(streamed.batches(120, shuffle=True), count),
     }
-    rates = {
-        name: 25 * len(train) / median_seconds(lambda it=reader: sum(1 for _ in it()), ROUNDS)
-        for name, reader in readers.items()
-    }
+    rates = medians_in_turn(
+        lambda reader: 25 * len(train) / median_seconds(lambda: sum(1 for _ in reader()), 1),
+        readers,
+    )
     best = max(rate for name, rate in rates.items() if name.startswith("tf.data"))
     rows = [[name, f"{rate:,.0f}", f"{rate / best:.1f}×"] for name, rate in rates.items()]
     print_table(["Reader", "Records a second", "Speed"], rows)
