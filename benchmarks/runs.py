@@ -15,10 +15,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-import dsi_dask
-from dsi_dask.buffers import recycled
-from dsi_dask.prefetch import Prefetched
-
 from .harness import DSI_DASK, median_run, medians_in_turn, print_table, remove, run
 
 HEIGHT, WIDTH = 144, 256
@@ -112,6 +108,9 @@ def _frames_met(batches):
 
 def _bare_windows(out):
     """The limit: each window's bytes from the page cache into a batch, unchecked and unparsed."""
+    from dsi_dask.buffers import recycled
+    from dsi_dask.prefetch import Prefetched
+
     shards = [os.open(path, os.O_RDONLY) for path in out.glob("train*.tfrecords")]
     size = SEQ_LEN * HEIGHT * WIDTH * 3
 
@@ -129,6 +128,8 @@ def _write_times(folder):
 
 
 def compare(folder: Path) -> None:
+    import dsi_dask  # not at the top: the Pillow baseline's process imports this module
+
     root, few = (make_inputs(folder, scale)["root"] for scale in (10, 2))
     out, store = folder / "runs-out", folder / "runs-out.zarr"
     build = [*DSI_DASK, "build", "runs", "--out", out, "--root"]

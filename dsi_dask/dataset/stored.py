@@ -113,8 +113,8 @@ def _checked_sums(
 ) -> np.ndarray:
     """The samples' sums, if all their records are whole."""
     template = shards[owners[0]].template
-    for wrong in template.damaged(samples)[:1].tolist():
-        at, record = divmod(wrong, template.schema.records_per_sample)
+    if len(wrong := template.damaged(samples)):
+        at, record = divmod(int(wrong[0]), template.schema.records_per_sample)
         raise shards[owners[at]].fault(rows[at], "is damaged", record)
     return template.sample_sums(samples)
 
@@ -127,5 +127,6 @@ def _check_places(
     for owner in set(owners.tolist()):
         its = owners == owner
         expected[its] = shards[owner].sums[rows[its]]
-    for at in np.flatnonzero(sums != expected)[:1]:
+    if len(wrong := np.flatnonzero(sums != expected)):
+        at = wrong[0]
         raise shards[owners[at]].fault(rows[at], "is not the one that was written there")

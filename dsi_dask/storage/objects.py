@@ -120,8 +120,11 @@ class ObjectFolder(Folder):
         return {key: size for key, size in zip(names, sizes, strict=True) if size is not None}
 
     def is_empty(self) -> bool:
-        # Hidden keys are listed first, so one page can say no, but not yes.
-        return all(key.startswith(".") for most in (1000, None) for key in self.sizes(most=most))
+        page = self.sizes(most=1000)
+        if not all(key.startswith(".") for key in page):
+            return False
+        # Hidden keys are listed first, so others may follow a full page of them.
+        return len(page) < 1000 or all(key.startswith(".") for key in self.sizes())
 
     def delete(self, keys: Iterable[str]) -> None:
         call(self._bucket.delete, [self._name(key) for key in keys])

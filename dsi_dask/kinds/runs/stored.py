@@ -10,8 +10,6 @@ from ...kind import Piece, Store
 from ...store.piece import read_chunks, read_groups
 from .units import ARRAY, UNIT_FRAMES, frame_keys, table_key
 
-_COPY_BYTES = 4 << 20
-
 
 @dataclass(frozen=True)
 class StoredRun:
@@ -40,7 +38,8 @@ def copy_images(
     """Frame `frames[i]` of `runs[run[i]]` to `out[at[i]]`, a few at a time."""
     used, owners = np.unique(frames // UNIT_FRAMES * len(runs) + run, return_inverse=True)
     blocks = [runs[it % len(runs)].blocks[it // len(runs)] for it in used.tolist()]
-    edges = [*range(0, len(frames), max(1, _COPY_BYTES // out[0].nbytes)), len(frames)]
+    step = max(1, blocks[0].folder.bytes_at_once // blocks[0].layout.frame_bytes)
+    edges = [*range(0, len(frames), step), len(frames)]
     groups = read_groups(blocks, owners, frames % UNIT_FRAMES, edges)
     for (start, stop), chunks in zip(pairwise(edges), groups, strict=True):
         out[at[start:stop]] = chunks[:, 0]
